@@ -1,0 +1,39 @@
+"""The `hf-debias` command. Each module here is one subcommand: it parses, calls and prints.
+
+Subcommands import their workflow when they run, which keeps `--help` quick.
+"""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import typer
+
+from hf_debias.errors import DebiasWarning, InputError
+from hf_debias.terminal import console
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def overview() -> None:
+    """See which group a classifier fails, describe the shortcut in words, and get a robust model."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a subcommand. Exit status: 0 done, 1 a threshold was missed, 2 bad input."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", DebiasWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(args=arguments, prog_name="hf-debias")
+        except (InputError, OSError) as error:
+            console(stderr=True).print(f"Error: {error}", style="red", soft_wrap=True)
+            sys.exit(2)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    console(stderr=True).print(f"Warning: {message}", style="yellow", soft_wrap=True)

@@ -1,0 +1,1 @@
+"""Users' files: tables, image folders and the prompts file."""

@@ -1,0 +1,29 @@
+"""How the package tells users that something is wrong."""
+
+import warnings
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the fix."""
+
+
+class DebiasWarning(UserWarning):
+    """The work went on, but its result needs a look."""
+
+
+def warn(message: str) -> None:
+    """Issue a `DebiasWarning`."""
+    warnings.warn(message, DebiasWarning, stacklevel=3)
+
+
+def listing(names: Iterable[object], limit: int = 10) -> str:
+    """Quote names for a message, cutting a long list short."""
+    quoted = [repr(str(name)[:60]) for name in names]
+    rest = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + rest
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of a library's error, for quoting in ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]

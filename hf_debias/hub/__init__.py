@@ -1,0 +1,1 @@
+"""Ties to the Hugging Face libraries and the Hub."""

@@ -1,0 +1,26 @@
+"""Terminal output: results on standard output, progress on standard error."""
+
+import re
+import sys
+
+from rich.console import Console
+from tqdm.auto import tqdm
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that prints strings as they are, so that a user's `[text]` is never read as markup."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def one_line(text: str, width: int = 100) -> str:
+    """A user's text on one line, cut to `width` and free of terminal control codes."""
+    line = " ".join(_CONTROL_CHARACTERS.sub(" ", text).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def progress_bar(description: str, total: int, *, unit: str, show: bool = True) -> tqdm:
+    """A bar on standard error. In a log file it updates rarely."""
+    interval = 0.1 if sys.stderr.isatty() or "ipykernel" in sys.modules else 30
+    return tqdm(desc=description, total=total, unit=unit, disable=not show, mininterval=interval, maxinterval=60)
