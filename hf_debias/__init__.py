@@ -8,9 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hf_debias.errors import DebiasWarning, InputError
-from hf_debias.hub.registration import register_on_import
+from hf_debias.hub.metric_loading import register_metrics_on_import
+from hf_debias.hub.registration import register_models_on_import
 
 if TYPE_CHECKING:
+    from hf_debias.auditing.api import audit
+    from hf_debias.auditing.report import AuditReport
+    from hf_debias.auditing.trainer_metrics import make_compute_metrics
     from hf_debias.models.configuration_prift import PriftConfig
     from hf_debias.models.modeling_prift import PriftForSequenceClassification
     from hf_debias.text.fitting import fit
@@ -18,17 +22,23 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "AuditReport",
     "DebiasWarning",
     "InputError",
     "PriftConfig",
     "PriftForSequenceClassification",
+    "audit",
     "fit",
+    "make_compute_metrics",
 ]
 
 _MODULE_OF = {
+    "AuditReport": "auditing.report",
     "PriftConfig": "models.configuration_prift",
     "PriftForSequenceClassification": "models.modeling_prift",
+    "audit": "auditing.api",
     "fit": "text.fitting",
+    "make_compute_metrics": "auditing.trainer_metrics",
 }
 
 
@@ -42,4 +52,5 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-register_on_import()
+register_models_on_import()
+register_metrics_on_import()

@@ -11,10 +11,12 @@ from typing import Any
 
 import typer
 
+from hf_debias.cli.audit import audit
 from hf_debias.errors import DebiasWarning, InputError
 from hf_debias.terminal import console
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(audit)
 
 
 @app.callback()

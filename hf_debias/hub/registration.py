@@ -1,5 +1,23 @@
 """Make our models known to the Auto classes, without paying for their imports until they are used."""
 
+from types import ModuleType
 
-def register_on_import() -> None:
+import wrapt
+
+
+def register_models_on_import() -> None:
     """Register with transformers now if it is imported, and otherwise as soon as it is."""
+    wrapt.register_post_import_hook(_register, "transformers")
+
+
+def _register(_: ModuleType) -> None:
+    from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+
+    from hf_debias.models.configuration_prift import PriftConfig
+    from hf_debias.models.modeling_prift import PriftForSequenceClassification
+    from hf_debias.models.tokenization_prift import PriftTokenizer
+
+    AutoConfig.register(PriftConfig.model_type, PriftConfig, exist_ok=True)
+    AutoTokenizer.register(PriftConfig, tokenizer_class=PriftTokenizer, exist_ok=True)
+    for auto_class in (AutoModel, AutoModelForSequenceClassification):
+        auto_class.register(PriftConfig, PriftForSequenceClassification, exist_ok=True)

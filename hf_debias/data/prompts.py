@@ -1,0 +1,139 @@
+"""The prompts file: labels and confounders, described in words."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from hf_debias.data.decoding import read_text
+from hf_debias.data.values import value_key, value_name
+from hf_debias.errors import InputError, listing
+
+_TABLES = ("labels", "confounders")
+
+
+@dataclass(frozen=True)
+class Keywords:
+    """Words that put a row in a confounder value. Without any, the value takes all other rows."""
+
+    words: tuple[str, ...]
+    column: str | None = None
+
+
+@dataclass(frozen=True)
+class Confounder:
+    """A confounder whose values are described either all by `prompts` or all by `keywords`."""
+
+    name: str
+    prompts: dict[str, list[str]]
+    keywords: dict[str, Keywords]
+
+    @property
+    def values(self) -> list[str]:
+        """The values' names, in the file's order."""
+        return list(self.prompts or self.keywords)
+
+
+@dataclass(frozen=True)
+class Prompts:
+    """A checked prompts file. `source` names it in messages."""
+
+    source: str
+    labels: dict[str, list[str]]
+    confounders: list[Confounder]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The structure that `read_prompts` takes."""
+        confounders = {
+            confounder.name: confounder.prompts
+            or {
+                value: {"keywords": list(keywords.words), **({"column": keywords.column} if keywords.column else {})}
+                for value, keywords in confounder.keywords.items()
+            }
+            for confounder in self.confounders
+        }
+        return {"labels": self.labels, "confounders": confounders}
+
+
+def read_prompts(prompts: str | os.PathLike[str] | Mapping[str, Any]) -> Prompts:
+    """Read and check a TOML file, or the same structure as a dict."""
+    source, document = ("the prompts", prompts) if isinstance(prompts, Mapping) else _read_toml(prompts)
+    for table in document:
+        if table not in _TABLES:
+            guess = get_close_matches(str(table).lower(), _TABLES, n=1)
+            fix = f"Did you mean {guess[0]!r}?" if guess else "Put it under [labels] or [confounders.NAME]."
+            raise InputError(f"{source}: {table!r} is not a known table. {fix}")
+    labels = _phrase_table(document.get("labels", {}), f"{source}: [labels]")
+    confounders = [
+        _confounder(name, table, f"{source}: [confounders.{name}]")
+        for name, table in _named(document.get("confounders", {}), f"{source}: [confounders]").items()
+    ]
+    return Prompts(source, labels, confounders)
+
+
+def _read_toml(name: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"The prompts must be a TOML file's path or a dict, not a {type(name).__name__}.")
+    path = Path(name).expanduser()
+    text = read_text(path)
+    try:
+        return str(path), tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        curly = " Use straight quotation marks, not curly ones." if {"\u201c", "\u201d"} & set(text) else ""
+        raise InputError(
+            f'{path} is not valid TOML: {error}. Write each entry as name = "prompt", and put a name that holds '
+            f"spaces or dots in quotes.{curly}"
+        ) from error
+
+
+def _named(table: Any, where: str) -> dict[str, Any]:
+    """A table's entries under their tidied names."""
+    if not isinstance(table, Mapping):
+        raise InputError(f'{where} must be a table: that heading on a line of its own, then lines of name = "prompt".')
+    names: dict[str, str] = {}
+    for name in table:
+        if value_key(name) in names:
+            raise InputError(f"{where} has both {names[value_key(name)]!r} and {name!r}, which are one name. Keep one.")
+        names[value_key(name)] = name
+    return {value_name(name): entry for name, entry in table.items()}
+
+
+def _phrases(entry: Any, where: str, *, may_be_empty: bool = False) -> list[str]:
+    phrases = [entry] if isinstance(entry, str) else entry
+    sound = isinstance(phrases, list | tuple) and all(isinstance(p, str) and p.strip() for p in phrases)
+    if not sound or not (phrases or may_be_empty):
+        dotted = " Put a name that holds a dot in quotes." if isinstance(entry, Mapping) else ""
+        raise InputError(f"{where} must be a text in quotes or a list of them, none empty.{dotted}")
+    return [phrase.strip() for phrase in phrases]
+
+
+def _phrase_table(table: Any, where: str) -> dict[str, list[str]]:
+    return {name: _phrases(entry, f"{where} {name}") for name, entry in _named(table, where).items()}
+
+
+def _confounder(name: str, table: Any, where: str) -> Confounder:
+    entries = _named(table, where)
+    if len(entries) < 2:
+        raise InputError(f"{where} needs at least two values, one for each side of the shortcut. Add the other side.")
+    by_keywords = [isinstance(entry, Mapping) for entry in entries.values()]
+    if not any(by_keywords):
+        return Confounder(name, _phrase_table(entries, where), {})
+    if not all(by_keywords):
+        raise InputError(
+            f"{where} mixes prompts and keywords. Use one kind; the value for all other rows is {{ keywords = [] }}."
+        )
+    keywords = {value: _keywords(entry, f"{where} {value}") for value, entry in entries.items()}
+    rest = [value for value, entry in keywords.items() if not entry.words]
+    if len(rest) > 1:
+        raise InputError(f"{where}: {listing(rest)} all have no keywords. Only one value can take all other rows.")
+    return Confounder(name, {}, keywords)
+
+
+def _keywords(entry: Mapping[str, Any], where: str) -> Keywords:
+    column = entry.get("column")
+    if "keywords" not in entry or not set(entry) <= {"keywords", "column"} or not isinstance(column, str | None):
+        raise InputError(f'{where} must look like {{ keywords = ["word"] }}, with column = "name" if you need it.')
+    return Keywords(tuple(_phrases(entry["keywords"], f"{where} keywords", may_be_empty=True)), column)

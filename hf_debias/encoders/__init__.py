@@ -1,0 +1,1 @@
+"""Running pretrained models over data: loading, batching and the embedding cache."""

@@ -1,0 +1,141 @@
+"""Texts to unit embeddings."""
+
+import copy
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from tokenizers import normalizers
+from torch import Tensor
+from transformers import AutoTokenizer
+
+from hf_debias.encoders.batching import Row, longest_input, token_batches
+from hf_debias.encoders.cache import Vectors, cached_embeddings, fingerprint
+from hf_debias.encoders.recipes import Recipe, read_recipe
+from hf_debias.errors import InputError
+from hf_debias.hub.loading import load_config, load_weights, loading
+from hf_debias.models.configuration_prift import PriftConfig
+from hf_debias.models.modeling_prift import PriftForSequenceClassification, embed, encoder_class
+from hf_debias.models.pooling import Pooler
+from hf_debias.models.tokenization_prift import PriftTokenizer
+from hf_debias.terminal import progress_bar
+
+DEFAULT_MAX_LENGTH = 256
+_SHORTEST_MAX_LENGTH = 8
+_CONFIG_KEYS_WITHOUT_EFFECT = ("_name_or_path", "architectures", "dtype", "transformers_version")
+
+
+@dataclass(frozen=True)
+class TextEncoder:
+    """A transformer with its pooling and tokenizer. `config` holds the encoder's part of a model's config."""
+
+    transformer: Any
+    pooler: Pooler
+    tokenizer: PriftTokenizer
+    config: PriftConfig
+
+    @classmethod
+    def load(cls, name: str, *, prefix: str | None = None, max_length: int | None = None) -> "TextEncoder":
+        """Load a transformers or sentence-transformers encoder from a folder or the Hub."""
+        encoder_config = load_config(name, "encoder")
+        if isinstance(encoder_config, PriftConfig):
+            raise InputError(f"{name} is a fitted classifier. Give --encoder the encoder that it was fitted with.")
+        with loading(name, "encoder"):
+            recipe = read_recipe(name)
+            source = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        if prefix is not None:
+            recipe.prefix = prefix
+        tokenizer = _prift_tokenizer(name, source, recipe, _max_length(max_length, source, encoder_config, recipe))
+        transformer = _load_transformer(name, encoder_config)
+        config = PriftConfig(
+            encoder_config={**transformer.config.to_dict(), "_name_or_path": ""},
+            encoder_name=None if Path(name).exists() else name,
+            pooling=recipe.pooling,
+            pooling_skip_tokens=0 if recipe.pools_prefix else _prefix_length(tokenizer),
+            dense_layers=recipe.dense_layers,
+        )
+        pooler = Pooler(config.pooling, config.pooling_skip_tokens, config.dense_layers)
+        pooler.load_state_dict(recipe.dense_weights)
+        return cls(transformer, pooler.to(transformer.device), tokenizer, config)
+
+    @classmethod
+    def of(cls, model: PriftForSequenceClassification) -> "TextEncoder":
+        """The encoder inside a model."""
+        if model.tokenizer is None:
+            raise InputError("This model has no tokenizer. Get one from fit or from_pretrained.")
+        return cls(model.encoder, model.pooler, model.tokenizer, model.config)
+
+    def encode(self, rows: Sequence[Row], description: str | None = None) -> Tensor:
+        """Unit embeddings [n, d] on the CPU, through the cache. A `description` turns the progress bar on."""
+
+        def encode_missing(missing: list[int]) -> Iterator[tuple[list[int], Vectors]]:
+            batches = token_batches(
+                self.tokenizer, [rows[i] for i in missing], self.tokenizer.model_max_length, self.transformer.device
+            )
+            with progress_bar(description or "", len(missing), unit="text", show=bool(description)) as bar:
+                for batch, tokens in batches:
+                    with torch.inference_mode():
+                        vectors = embed(self.transformer, self.pooler, tokens).cpu().numpy()
+                    yield [missing[i] for i in batch], vectors
+                    bar.update(len(batch))
+
+        keys = [json.dumps(row).encode() for row in rows]
+        return torch.from_numpy(cached_embeddings(self._id(), keys, self.config.embedding_size, encode_missing))
+
+    def _id(self) -> str:
+        architecture = self.transformer.config.to_dict()
+        tokenization = json.loads(self.tokenizer.backend_tokenizer.to_str())
+        settings = [
+            {key: value for key, value in architecture.items() if key not in _CONFIG_KEYS_WITHOUT_EFFECT},
+            # Each call to a tokenizer rewrites these two.
+            {key: value for key, value in tokenization.items() if key not in ("padding", "truncation")},
+            [self.tokenizer.prefix, self.tokenizer.model_max_length, self.tokenizer.truncation_side],
+            [self.config.pooling, self.config.pooling_skip_tokens, self.config.dense_layers],
+        ]
+        return fingerprint([self.transformer, self.pooler], settings)
+
+
+def _load_transformer(name: str, config: Any) -> Any:
+    auto_class = encoder_class(config)
+    if (config.is_encoder_decoder and auto_class.__name__ == "AutoModel") or not hasattr(config, "vocab_size"):
+        raise InputError(f"{name!r} is a {config.model_type} model, not a text encoder. Choose another --encoder.")
+    transformer = load_weights(auto_class, name, "encoder", unused="pooler.", dtype=torch.float32)
+    if getattr(transformer, "pooler", None) is not None:
+        transformer.pooler = None
+    return transformer
+
+
+def _max_length(asked: int | None, tokenizer: Any, config: Any, recipe: Recipe) -> int:
+    limit = longest_input(tokenizer, config)
+    if asked is None:
+        return min(DEFAULT_MAX_LENGTH, limit, recipe.max_length or limit)
+    if not _SHORTEST_MAX_LENGTH <= asked <= limit:
+        raise InputError(f"--max-length is {asked}, but this encoder takes {_SHORTEST_MAX_LENGTH} to {limit} tokens.")
+    return asked
+
+
+def _prift_tokenizer(name: str, source: Any, recipe: Recipe, max_length: int) -> PriftTokenizer:
+    if not hasattr(source, "backend_tokenizer") or len(source) <= len(source.all_special_tokens):
+        raise InputError(f"The encoder {name!r} has no usable tokenizer.json. Add one, or choose another --encoder.")
+    backend = copy.deepcopy(source.backend_tokenizer)
+    backend.no_padding()
+    backend.no_truncation()
+    if recipe.lower_case:
+        backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *filter(None, [backend.normalizer])])
+    return PriftTokenizer(
+        tokenizer_object=backend,
+        prefix=recipe.prefix,
+        model_max_length=max_length,
+        model_input_names=source.model_input_names,
+        padding_side="right",  # keeps absolute positions, and so embeddings, independent of the batch
+        **{"pad_token": source.eos_token or source.unk_token, **source.special_tokens_map},
+    )
+
+
+def _prefix_length(tokenizer: PriftTokenizer) -> int:
+    """Tokens up to the end of the prefix."""
+    ids = tokenizer("")["input_ids"]
+    return len(ids) - (ids[-1] in tokenizer.all_special_ids) if tokenizer.prefix else 0

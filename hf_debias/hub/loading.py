@@ -1,0 +1,70 @@
+"""Loading pretrained models, with errors that a user can act on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub.errors import HFValidationError
+from safetensors import SafetensorError
+from transformers import AutoConfig
+from transformers.utils import logging
+
+from hf_debias.errors import InputError, first_line, listing
+
+
+def best_device() -> torch.device:
+    """The accelerator if there is one, else the CPU."""
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+@contextmanager
+def loading(name: str, role: str = "model") -> Iterator[None]:
+    """Turn a library's failure to load `name` into an `InputError`, and hide its bar for reading weights."""
+    try:
+        with quiet_weights():
+            yield
+    except InputError:
+        raise
+    except (OSError, ValueError, HFValidationError, SafetensorError) as error:
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f"The {role} {name!r} needs its own code to run, which hf_debias never allows. "
+                "Choose one that transformers supports."
+            ) from error
+        raise InputError(
+            f"Cannot load the {role} {name!r}. Give a model's folder or its Hub id (owner/name), and check your "
+            f"connection. The cause: {first_line(error)}"
+        ) from error
+
+
+@contextmanager
+def quiet_weights() -> Iterator[None]:
+    """Hide transformers' bars for reading and writing weights. Downloads keep theirs."""
+    previous = logging.set_tqdm_hook(lambda factory, args, kwargs: factory(*args, **{**kwargs, "disable": True}))
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(previous)
+
+
+def load_config(name: str, role: str = "model") -> Any:
+    """The config of a local folder or a Hub model."""
+    if Path(name).exists() and not (Path(name) / "config.json").is_file():
+        raise InputError(f"{name} is not a {role} folder: it has no config.json. Give the folder that holds one.")
+    with loading(name, role):
+        return AutoConfig.from_pretrained(name, trust_remote_code=False)
+
+
+def load_weights(auto_class: Any, name: str, role: str = "model", *, unused: str | None = None, **kwargs: Any) -> Any:
+    """Load a model for inference. A missing weight is an error, unless its name starts with `unused`."""
+    with loading(name, role):
+        model, info = auto_class.from_pretrained(name, trust_remote_code=False, output_loading_info=True, **kwargs)
+    missing = sorted(key for key in info["missing_keys"] if not (unused and key.startswith(unused)))
+    if missing:
+        raise InputError(
+            f"The {role} {name!r} has no weights for {listing(missing, 3)}, so its output would be random. "
+            f"Choose a complete, trained {role}."
+        )
+    return model.to(best_device()).eval()

@@ -1,0 +1,129 @@
+"""Tiny random models and small data, built once per run."""
+
+import csv
+import random
+from collections import namedtuple
+
+import pytest
+
+import hf_debias  # noqa: F401  (registers the models)
+
+GOOD, BAD = ["good", "great", "fine", "lovely"], ["bad", "awful", "poor", "dull"]
+OLD, NEW = ["thou", "hath", "verily", "art"], ["lol", "dude", "omg", "kinda"]
+FILLER = ["the", "a", "food", "place", "was", "is", "it", "not", "never", "query", ":", "."]
+
+Result = namedtuple("Result", "status stdout stderr")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_DEBIAS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_DEBIAS_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def tiny_tokenizer():
+    from transformers import BertTokenizer
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *GOOD, *BAD, *OLD, *NEW, *FILLER]
+    return BertTokenizer(vocab={word: index for index, word in enumerate(words)}, model_max_length=32)
+
+
+@pytest.fixture(scope="session")
+def tiny_bert_config(tiny_tokenizer):
+    """Make the config of a one-layer BERT without dropout."""
+    from transformers import BertConfig
+
+    def make(**overrides):
+        sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+        dropout = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+        return BertConfig(vocab_size=len(tiny_tokenizer), max_position_embeddings=32, **sizes, **dropout, **overrides)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory, tiny_tokenizer, tiny_bert_config):
+    """Folder of a random BERT. Its name makes it an E5, so it gets the prefix."""
+    import torch
+    from transformers import BertModel
+
+    folder = tmp_path_factory.mktemp("encoders") / "tiny-e5"
+    torch.manual_seed(0)
+    BertModel(tiny_bert_config()).save_pretrained(folder)
+    tiny_tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_classifier(tmp_path_factory, tiny_tokenizer, tiny_bert_config):
+    """Folder of a random stock classifier with the labels NEGATIVE and POSITIVE."""
+    import torch
+    from transformers import BertForSequenceClassification
+
+    folder = tmp_path_factory.mktemp("classifier")
+    torch.manual_seed(0)
+    config = tiny_bert_config(id2label={0: "NEGATIVE", 1: "POSITIVE"}, initializer_range=0.5)
+    BertForSequenceClassification(config).save_pretrained(folder)
+    tiny_tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def reviews():
+    """Make columns of word salad in which "toxic" goes with the old style in a share `skew` of the rows."""
+
+    def make(count=200, skew=0.9, seed=0):
+        rng = random.Random(seed)
+        columns = {"text": [], "label": [], "style": []}
+        for index in range(count):
+            toxic = index % 2 == 0
+            old = toxic == (rng.random() < skew)
+            words = rng.choices(BAD if toxic else GOOD, k=2) + rng.choices(OLD if old else NEW, k=4)
+            words += rng.choices(FILLER[:7], k=rng.randint(1, 4))
+            rng.shuffle(words)
+            columns["text"].append(" ".join(words))
+            columns["label"].append("toxic" if toxic else "ok")
+            columns["style"].append("old" if old else "new")
+        return columns
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def review_prompts():
+    return {
+        "labels": {"toxic": " ".join(BAD), "ok": " ".join(GOOD)},
+        "confounders": {"style": {"old": " ".join(OLD), "new": [" ".join(NEW[:2]), " ".join(NEW[2:])]}},
+    }
+
+
+@pytest.fixture
+def write_csv(tmp_path):
+    def write(name, columns):
+        with (tmp_path / name).open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def run_cli(capsys):
+    """Run `hf-debias` in this process."""
+    from hf_debias.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Result(stop.value.code, *capsys.readouterr())
+
+    return run
