@@ -1,0 +1,1 @@
+"""Which group a classifier fails: scores, their intervals, and the report."""

@@ -1,0 +1,130 @@
+"""Labels or group values, from whatever container they come in, as integer codes with one name each."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hf_debias.data.values import is_missing, natural_order, unify
+from hf_debias.errors import InputError
+
+Place = Callable[[int, str], str]
+"""Says, for a message, where a row of a named column is."""
+
+_DENSE_RANGE = 1 << 20  # whole numbers that span less are coded by a look-up table, without sorting
+
+
+def argument_place(index: int, column: str) -> str:
+    """Where a value is in a function's argument."""
+    return f"{column}, row {index} (counting from 0)"
+
+
+@dataclass(frozen=True)
+class Column:
+    """Row `i` holds the value `names[codes[i]]`."""
+
+    names: list[str]
+    codes: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def recoded(self, renamed: Sequence[str], names: list[str]) -> "Column":
+        """The same rows with each name replaced by the one in `renamed`, as codes into `names`."""
+        position = {name: index for index, name in enumerate(names)}
+        lookup = np.array([position[name] for name in renamed], dtype=np.intp)
+        unchanged = np.array_equal(lookup, np.arange(len(lookup)))
+        return Column(names, self.codes if unchanged else lookup[self.codes])
+
+    def first_row(self, code: int) -> int:
+        """The first row that holds a value."""
+        return int(np.argmax(self.codes == code))
+
+    def to_list(self) -> list[str]:
+        """Each row's name."""
+        return [self.names[code] for code in self.codes.tolist()]
+
+
+def as_sequence(values: Any, title: str) -> Any:
+    """A list, an array or a pandas column, from those or from a tensor or any other iterable."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = (values.float() if values.is_floating_point() else values).numpy()
+    if isinstance(values, str | bytes | Mapping | set) or not isinstance(values, Iterable) or _is_scalar(values):
+        raise InputError(f"{title} must hold one value per row, not a {type(values).__name__}. Pass a list or array.")
+    if isinstance(values, list | np.ndarray) or hasattr(values, "factorize"):
+        return values
+    for conversion in ("to_pylist", "to_numpy"):
+        if hasattr(values, conversion):
+            return getattr(values, conversion)()
+    return list(values)
+
+
+def read_column(values: Any, title: str, place: Place = argument_place, *, classes: bool = False) -> Column:
+    """Code a column. Spellings of one value are merged (see `unify`), and no value may be missing.
+
+    With `classes`, a fraction is refused: it is a score that someone forgot to turn into a label.
+    """
+    values = as_sequence(values, title)
+    if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
+        values = np.asarray(values)[:, 0]
+    try:
+        distinct, codes = _factorize(values)
+    except TypeError:
+        fix = "These look like scores or logits: pass the class, as with argmax." if classes else "Give one per row."
+        raise InputError(f"{title} holds several values in a row. {fix}") from None
+    distinct = [value.item() if _is_scalar(value) else value for value in distinct]
+    raw = Column([], codes)
+    # NumPy and the csv module turn NaN into text.
+    missing = [code for code, value in enumerate(distinct) if is_missing(value) or value in ("nan", "NaN")]
+    if missing:
+        row = int(np.argmax(np.isin(codes, missing)))
+        raise InputError(f"{place(row, title)} is empty. Fill it in or remove the row.")
+    for code, value in enumerate(distinct):
+        if classes and isinstance(value, float) and not value.is_integer():
+            raise scores_error(place(raw.first_row(code), title), f"{value:.6g}")
+    # The most frequent spelling comes first, and so wins.
+    by_frequency = np.argsort(-np.bincount(codes, minlength=len(distinct)), kind="stable")
+    renamed = unify(distinct, known=dict.fromkeys(unify(distinct[code] for code in by_frequency)))
+    return raw.recoded(renamed, natural_order(renamed))
+
+
+def scores_error(where: str, value: str) -> InputError:
+    """The error for a score where a class belongs."""
+    return InputError(
+        f"{where} is {value}. These look like scores, not classes. Turn them into labels with a threshold or argmax."
+    )
+
+
+def _is_scalar(value: Any) -> bool:
+    return getattr(value, "ndim", None) == 0
+
+
+def _factorize(values: Any) -> tuple[list[Any], np.ndarray]:
+    """The distinct values and each row's index among them. Raises TypeError if a row holds several values."""
+    if getattr(values, "ndim", 1) != 1:
+        raise TypeError
+    if hasattr(values, "factorize"):
+        codes, distinct = values.factorize(use_na_sentinel=False)
+        distinct = list(distinct)
+    elif isinstance(values, np.ndarray) and values.dtype.kind in "biuf" and len(values):
+        return _factorize_numbers(values)
+    else:
+        cells = values.tolist() if isinstance(values, np.ndarray) else values
+        position = {value: code for code, value in enumerate(dict.fromkeys(cells))}
+        distinct, codes = list(position), np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
+    if any(isinstance(value, tuple | frozenset) or getattr(value, "ndim", 0) for value in distinct):
+        raise TypeError
+    return distinct, codes
+
+
+def _factorize_numbers(values: np.ndarray) -> tuple[list[Any], np.ndarray]:
+    if values.dtype.kind == "f" or max(int(values.max()), -int(values.min())) > _DENSE_RANGE:
+        distinct = np.unique(values)
+        return distinct.tolist(), np.searchsorted(distinct, values)
+    lowest = int(values.min())
+    offsets = values.astype(np.intp) - lowest
+    present = np.bincount(offsets) > 0
+    codes = offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+    return (np.flatnonzero(present) + lowest).astype(values.dtype).tolist(), codes

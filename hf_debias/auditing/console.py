@@ -1,0 +1,96 @@
+"""Reports as terminal tables that fit 80 columns."""
+
+import io
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from hf_debias.auditing import wording
+from hf_debias.auditing.report import FIGURES, AuditReport, GroupResult
+from hf_debias.terminal import one_line
+
+_WORST = "bold red"
+
+
+def report_view(report: AuditReport) -> RenderableType:
+    """A whole report: the groups, the headline figures, what they mean, and the notes."""
+    reports = wording.compared(report)
+    source = f" of {report.data}" if report.data else ""
+    heading = _text(f"Audit of {' and '.join(reports)} on {wording.rows(report.count)}{source}", "bold")
+    sentences = [_text(line) for line in (wording.finding(report), wording.verdict(report)) if line]
+    notes = [_text(f"Note: {note}", "dim") for note in report.notes]
+    return Group(heading, "", _group_table(reports), "", _figure_table(reports), "", *sentences, *notes)
+
+
+def side_by_side(reports: dict[str, AuditReport]) -> RenderableType:
+    """Several classifiers' audits of the same rows: a line per group, then the mean and the worst group."""
+    table = _group_table(reports)
+    table.add_section()
+    first = next(iter(reports.values()))
+    blanks = [""] * (len(table.columns) - len(reports) - 2)
+    for title, name, count in (("mean", "accuracy", f"{first.count:,}"), ("worst group", "worst_group_accuracy", "")):
+        cells = [_estimate(wording.figure(report, name), *report.intervals[name]) for report in reports.values()]
+        table.add_row(*blanks, title, count, *cells, style="bold")
+    return table
+
+
+def plain_text(report: AuditReport) -> str:
+    """A report without colours, for `print`."""
+    buffer = io.StringIO()
+    Console(file=buffer, width=80, color_system=None, force_jupyter=False).print(report_view(report))
+    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+
+
+def _group_table(reports: dict[str, AuditReport]) -> Table:
+    first = next(iter(reports.values()))
+    by_label = any(group.label is not None for group in first.groups)
+    table = _table(["label"] * by_label + [first.attribute], ["rows", *_headers(reports, "accuracy (95% interval)")])
+    shown = wording.shown_groups(list(reports.values()))
+    for index in shown:
+        group = first.groups[index]
+        names = [group.label or ""] * by_label + [group.group]
+        cells = [_group_cell(report.groups[index], report) for report in reports.values()]
+        table.add_row(*(Text(one_line(name)) for name in names), f"{group.count:,}", *cells)
+    if len(shown) < len(first.groups):
+        table.caption = f"The {len(shown)} least accurate of {len(first.groups):,} groups. The JSON has all."
+    return table
+
+
+def _figure_table(reports: dict[str, AuditReport]) -> Table:
+    table = _table([""], _headers(reports, "value (95% interval)"))
+    for name, title in FIGURES.items():
+        table.add_row(title, *(_estimate(wording.figure(r, name), *r.intervals[name]) for r in reports.values()))
+    if weighted := [r.weighted_accuracy for r in reports.values() if r.weighted_accuracy is not None]:
+        table.add_row("Weighted accuracy", *map(wording.percent, weighted))
+    return table
+
+
+def _headers(reports: dict[str, AuditReport], alone: str) -> list[str]:
+    return [alone] if len(reports) == 1 and alone else list(reports)
+
+
+def _table(name_columns: list[str], number_columns: list[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, caption_justify="left")
+    for title in name_columns:
+        table.add_column(_text(title), overflow="fold")
+    for title in number_columns:
+        table.add_column(_text(title), justify="right", overflow="fold", max_width=26)
+    return table
+
+
+def _group_cell(group: GroupResult, report: AuditReport) -> Text:
+    if not group.count:
+        return Text("no rows", "dim")
+    style = _WORST if group is report.worst_group and group.accuracy < 1 else "" if group.counted else "dim"
+    return _estimate(wording.percent(group.accuracy), group.low, group.high, style)
+
+
+def _estimate(value: str, low: float, high: float, style: str = "") -> Text:
+    interval = wording.span(low, high)
+    return Text.assemble((value, style), (f" {f'({interval})':>15}" if interval else "", "dim"))
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(one_line(text, 1000), style)
