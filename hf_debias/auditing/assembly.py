@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from hf_debias.auditing.bootstrap import difference_interval
 from hf_debias.auditing.caveats import gap_caveats, prediction_caveats, worst_group_caveats
-from hf_debias.auditing.intervals import headline_intervals, wilson
+from hf_debias.auditing.intervals import contenders, headline_intervals, wilson
 from hf_debias.auditing.report import SMALL_GROUP, AuditReport, Comparison, GroupResult, Mistake
 from hf_debias.auditing.scores import GroupScores
+from hf_debias.data.values import is_missing
 from hf_debias.errors import listing
 
 _MISTAKES = 12
@@ -18,11 +20,18 @@ _MISTAKES = 12
 
 @dataclass(frozen=True)
 class Source:
-    """The audited rows: where they come from, their numbers there, and each one's texts or image if known."""
+    """The audited rows: where they come from, their numbers there, and their columns of text and images if known."""
 
     name: str | None
     row_numbers: Sequence[int]
-    contents: Sequence[Any] | None = None
+    texts: Sequence[Sequence[Any]] = ()
+    images: Sequence[Any] | None = None
+
+    def select(self, keep: np.ndarray) -> "Source":
+        """The rows where `keep` is true."""
+        texts = [list(compress(column, keep)) for column in self.texts]
+        images = None if self.images is None else list(compress(self.images, keep))
+        return Source(self.name, list(compress(self.row_numbers, keep)), texts, images)
 
 
 def assemble_report(
@@ -70,6 +79,9 @@ def _report(
 
 def _notes(scores: GroupScores, groups: list[GroupResult]) -> list[str]:
     notes = []
+    rivals = [groups[i].name for i in np.flatnonzero(contenders(scores.group_accuracies)) if i != scores.worst_group]
+    if rivals and scores.worst_group_accuracy < 1:
+        notes.append(f"On other rows of this kind, the worst group could also be {listing(rivals, 6)}.")
     if small := [group.name for group in groups if group.small and group.counted]:
         notes.append(
             f"Too small to judge, with fewer than {SMALL_GROUP} rows: {listing(small, 6)}. Small groups count towards "
@@ -97,7 +109,8 @@ def _sample_mistakes(scores: GroupScores, source: Source, seed: int) -> list[Mis
             int(source.row_numbers[row]),
             labels[outcomes.true[row]],
             labels[outcomes.predicted[row]],
-            None if source.contents is None else source.contents[row],
+            tuple("" if is_missing(column[row]) else str(column[row]).strip() for column in source.texts),
+            None if source.images is None else source.images[row],
         )
         for row in sorted(np.random.default_rng(seed).choice(wrong, min(len(wrong), _MISTAKES), replace=False))
     ]

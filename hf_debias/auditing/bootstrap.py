@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hf_debias.auditing.intervals import Interval, critical_value, minimum_interval, wilson
-from hf_debias.auditing.scores import GroupScores, Rates
+from hf_debias.auditing.intervals import Interval, contenders, critical_value
+from hf_debias.auditing.scores import GroupScores
 
 _DRAWS = 2000
 _WEIGHTS_AT_ONCE = 1 << 22
@@ -18,7 +18,7 @@ def difference_interval(first: GroupScores, second: GroupScores, seed: int) -> I
     """
     if first.worst_group is None:
         return np.nan, np.nan
-    old, new = _contenders(first.group_accuracies), _contenders(second.group_accuracies)
+    old, new = contenders(first.group_accuracies), contenders(second.group_accuracies)
     groups = np.flatnonzero(old | new)
     old_draws, new_draws = _resample(first, second, groups, np.random.default_rng(seed))
     old_draws, new_draws = old_draws[:, old[groups]], new_draws[:, new[groups]]
@@ -31,11 +31,6 @@ def difference_interval(first: GroupScores, second: GroupScores, seed: int) -> I
     high = (difference + critical_value(int(new.sum())) * error).max(axis=1).min()
     observed = second.worst_group_accuracy - first.worst_group_accuracy
     return float(np.clip(low, -1, observed)), float(np.clip(high, observed, 1))
-
-
-def _contenders(rates: Rates) -> np.ndarray:
-    """The groups whose true accuracy may be the lowest."""
-    return rates.counted & (wilson(rates)[0] <= minimum_interval(rates)[1])
 
 
 def _resample(first: GroupScores, second: GroupScores, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -28,7 +28,7 @@ def worst_group_caveats(scores: GroupScores) -> list[str]:
     return [f"Worst-group accuracy is undefined: no group has {max(scores.min_group_size, 1)} or more rows."]
 
 
-def gap_caveats(scores: GroupScores, *, odds: bool) -> list[str]:
+def gap_caveats(scores: GroupScores, *, odds: bool, aggregation: str = "sum") -> list[str]:
     """Which group values the opportunity gap, or the odds gap, had to leave out."""
     gap = "equalized odds gap" if odds else "equal opportunity gap"
     if len(scores.grouping.names) < 2:
@@ -38,7 +38,7 @@ def gap_caveats(scores: GroupScores, *, odds: bool) -> list[str]:
         lacking += _lacking(scores, scores.false_positive_rates, "with another label than")
     if not lacking:
         return []
-    undefined = np.isnan(scores.odds_gaps() if odds else scores.opportunity_gaps()).all()
+    undefined = np.isnan(scores.odds_gaps(aggregation) if odds else scores.opportunity_gaps()).all()
     reasons = "; ".join(lacking[:3]) + (f"; and {len(lacking) - 3} more such" if len(lacking) > 3 else "")
     return [f"The {gap} {'is undefined' if undefined else 'leaves out what it cannot compare'}: {reasons}."]
 

@@ -37,6 +37,15 @@ class Column:
         unchanged = np.array_equal(lookup, np.arange(len(lookup)))
         return Column(names, self.codes if unchanged else lookup[self.codes])
 
+    def renamed(self, names: Sequence[str]) -> "Column":
+        """The same rows under new names, some of which may be the same."""
+        return self.recoded(names, natural_order(names))
+
+    def select(self, keep: np.ndarray) -> "Column":
+        """The rows where `keep` is true, and only their names."""
+        used, codes = np.unique(self.codes[keep], return_inverse=True)
+        return Column([self.names[code] for code in used], codes)
+
     def first_row(self, code: int) -> int:
         """The first row that holds a value."""
         return int(np.argmax(self.codes == code))
@@ -86,8 +95,7 @@ def read_column(values: Any, title: str, place: Place = argument_place, *, class
             raise scores_error(place(raw.first_row(code), title), f"{value:.6g}")
     # The most frequent spelling comes first, and so wins.
     by_frequency = np.argsort(-np.bincount(codes, minlength=len(distinct)), kind="stable")
-    renamed = unify(distinct, known=dict.fromkeys(unify(distinct[code] for code in by_frequency)))
-    return raw.recoded(renamed, natural_order(renamed))
+    return raw.renamed(unify(distinct, known=unify(distinct[code] for code in by_frequency)))
 
 
 def scores_error(where: str, value: str) -> InputError:

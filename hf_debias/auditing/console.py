@@ -17,7 +17,7 @@ _WORST = "bold red"
 def report_view(report: AuditReport) -> RenderableType:
     """A whole report: the groups, the headline figures, what they mean, and the notes."""
     reports = wording.compared(report)
-    source = f" of {report.data}" if report.data else ""
+    source = f" of {wording.short_name(report.data)}" if report.data else ""
     heading = _text(f"Audit of {' and '.join(reports)} on {wording.rows(report.count)}{source}", "bold")
     sentences = [_text(line) for line in (wording.finding(report), wording.verdict(report)) if line]
     notes = [_text(f"Note: {note}", "dim") for note in report.notes]
@@ -46,7 +46,9 @@ def plain_text(report: AuditReport) -> str:
 def _group_table(reports: dict[str, AuditReport]) -> Table:
     first = next(iter(reports.values()))
     by_label = any(group.label is not None for group in first.groups)
-    table = _table(["label"] * by_label + [first.attribute], ["rows", *_headers(reports, "accuracy (95% interval)")])
+    table = _table(["label"] * by_label + [first.attribute])
+    table.add_column("rows", justify="right", no_wrap=True)
+    _add_classifiers(table, reports, "accuracy (95% interval)", 23)
     shown = wording.shown_groups(list(reports.values()))
     for index in shown:
         group = first.groups[index]
@@ -59,7 +61,8 @@ def _group_table(reports: dict[str, AuditReport]) -> Table:
 
 
 def _figure_table(reports: dict[str, AuditReport]) -> Table:
-    table = _table([""], _headers(reports, "value (95% interval)"))
+    table = _table([""])
+    _add_classifiers(table, reports, "value (95% interval)", 26)
     for name, title in FIGURES.items():
         table.add_row(title, *(_estimate(wording.figure(r, name), *r.intervals[name]) for r in reports.values()))
     if weighted := [r.weighted_accuracy for r in reports.values() if r.weighted_accuracy is not None]:
@@ -67,16 +70,16 @@ def _figure_table(reports: dict[str, AuditReport]) -> Table:
     return table
 
 
-def _headers(reports: dict[str, AuditReport], alone: str) -> list[str]:
-    return [alone] if len(reports) == 1 and alone else list(reports)
+def _add_classifiers(table: Table, reports: dict[str, AuditReport], title_if_alone: str, width: int) -> None:
+    """A fixed width makes long group names wrap instead of the figures."""
+    for title in reports if len(reports) > 1 else [title_if_alone]:
+        table.add_column(_text(title), justify="right", overflow="fold", width=width)
 
 
-def _table(name_columns: list[str], number_columns: list[str]) -> Table:
+def _table(name_columns: list[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, caption_justify="left")
     for title in name_columns:
         table.add_column(_text(title), overflow="fold")
-    for title in number_columns:
-        table.add_column(_text(title), justify="right", overflow="fold", max_width=26)
     return table
 
 

@@ -47,6 +47,11 @@ def minimum_interval(rates: Rates) -> Interval:
     return float(low.min()), float(high.min())
 
 
+def contenders(rates: Rates) -> np.ndarray:
+    """The groups whose true accuracy may be the lowest."""
+    return rates.counted & (wilson(rates)[0] <= minimum_interval(rates)[1])
+
+
 def headline_intervals(scores: GroupScores) -> dict[str, Interval]:
     """An interval for each figure of `GroupScores.headline`."""
     low, high = wilson(Rates(np.asarray(scores.correct.sum()), np.asarray(len(scores.correct))))

@@ -1,11 +1,11 @@
 """What an audit found."""
 
-import math
 import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hf_debias.auditing.strict_json import without_nan
 from hf_debias.data.outputs import check_output_file, staged
 
 FIGURES = {
@@ -49,12 +49,13 @@ class GroupResult:
 
 @dataclass(frozen=True)
 class Mistake:
-    """A row of the worst group that was predicted wrong. `content` is its texts, or its image."""
+    """A row of the worst group that was predicted wrong, with its texts or its image if the audit had them."""
 
     row: int
     label: str
     prediction: str
-    content: Any = field(repr=False)
+    texts: tuple[str, ...] = ()
+    image: Any = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ class AuditReport:
         if self.comparison:
             fields = {name: getattr(self.comparison, name) for name in ("difference", "low", "high", "significant")}
             result["comparison"] = fields | {"baseline": self.comparison.baseline.to_dict()}
-        return _without_nan(result)
+        return without_nan(result)
 
     def save_html(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one self-contained page. It quotes the worst group's mistakes, so share it as you would the data."""
@@ -152,11 +153,3 @@ class AuditReport:
         from hf_debias.auditing.page import render_fragment
 
         return render_fragment(self)
-
-
-def _without_nan(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and math.isnan(value) else value

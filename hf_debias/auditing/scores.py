@@ -165,6 +165,13 @@ class GroupScores:
             "equalized_odds_gap": largest(self.odds_gaps()),
         }
 
+    def by_class(self, values: np.ndarray) -> dict[str, Any]:
+        """Values per positive class (P), or per class and group value (P, V), keyed by their names."""
+        rows = values.tolist()
+        if values.ndim == 2:
+            rows = [dict(zip(self.grouping.names, row, strict=True)) for row in rows]
+        return dict(zip(self.positive_labels, rows, strict=True))
+
     def weighted_accuracy(self, group_weights: Mapping[Any, float]) -> float:
         """The groups' accuracies averaged with given shares or counts, keyed by group value or (label, value)."""
         if not isinstance(group_weights, Mapping) and not hasattr(group_weights, "items"):

@@ -1,6 +1,7 @@
 """Figures and findings in words, the same in the terminal and on the page."""
 
 import math
+from pathlib import PurePath
 
 from hf_debias.auditing.report import AuditReport, GroupResult
 
@@ -28,6 +29,12 @@ def rows(count: int) -> str:
     return f"{count:,} row{'s' * (count != 1)}"
 
 
+def short_name(name: str) -> str:
+    """A Hub id whole, and a long path as its last two parts, which keeps the sender's folders off a shared page."""
+    path = PurePath(name)
+    return "/".join(path.parts[1:][-2:]) if path.is_absolute() else name
+
+
 def describe(report: AuditReport, group: GroupResult) -> str:
     """A group in a sentence: "label 0, style Hemingway"."""
     value = group.group if report.attribute == "group" else f"{report.attribute} {group.group}"
@@ -45,7 +52,7 @@ def finding(report: AuditReport) -> str:
     return (
         f"The worst group ({describe(report, worst)}) scores {percent(worst.accuracy)} on {rows(worst.count)}, "
         f"against {percent(report.accuracy)} overall."
-    ) + (f" That gap is {noise}." if report.accuracy_gap > 0 else "")
+    ) + (f" The accuracy gap is {noise}." if report.accuracy_gap > 0 else "")
 
 
 def verdict(report: AuditReport) -> str | None:
@@ -54,8 +61,9 @@ def verdict(report: AuditReport) -> str | None:
     if comparison is None or math.isnan(comparison.difference):
         return None
     return (
-        f"Worst-group accuracy changes by {100 * comparison.difference:+.1f} points from {comparison.baseline.name} "
-        f"to {report.name} (95% interval {100 * comparison.low:+.1f} to {100 * comparison.high:+.1f}, paired "
+        f"Worst-group accuracy changes by {100 * comparison.difference:+.1f} points from "
+        f"{short_name(comparison.baseline.name)} to {short_name(report.name)} "
+        f"(95% interval {100 * comparison.low:+.1f} to {100 * comparison.high:+.1f}, paired "
         f"bootstrap). That is {'beyond' if comparison.significant else 'within'} noise."
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from hf_debias.data.images import find_metadata, list_images, split_folder
 from hf_debias.data.json_tables import read_json, records_to_table, write_json
 from hf_debias.data.outputs import staged
 from hf_debias.data.spreadsheets import check_fits_xlsx, read_delimited, read_xlsx, write_delimited, write_xlsx
@@ -65,7 +66,7 @@ def _read_named(name: str, expect: Sequence[str], split: str) -> Table:
         name, split = named_split.groups()
         path = Path(name).expanduser()
     if path.is_dir():
-        return _read_folder(path, split)
+        return _read_folder(path, expect, split)
     if _HUB_ID.fullmatch(name) and path.suffix.lower() not in _SUFFIXES and not path.parent.is_dir():
         return _read_hub(name, split)
     raise InputError(f"{name} does not exist. Give a {_FORMATS} file, a folder, or a Hub dataset id (owner/name).")
@@ -84,9 +85,11 @@ def _read_file(path: Path, expect: Sequence[str]) -> Table:
     raise InputError(f"Cannot read {path}: its ending is none of {listing(_SUFFIXES)}. Save it as {_FORMATS}.")
 
 
-def _read_folder(path: Path, split: str) -> Table:
+def _read_folder(path: Path, expect: Sequence[str], split: str) -> Table:
     if not ((path / "state.json").is_file() or (path / "dataset_dict.json").is_file()):
-        raise InputError(f"{path} is a folder, but not one that save_to_disk wrote. Name the file inside it.")
+        path = split_folder(path, split)
+        metadata = find_metadata(path)
+        return _read_file(metadata, [*expect, "file_name"]) if metadata else list_images(path)
     from datasets import load_from_disk
 
     return _read_dataset(str(path), load_from_disk(str(path)), split)

@@ -1,0 +1,113 @@
+"""What an audit scores, gathered from arrays or from a table."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from hf_debias.auditing.assembly import Source
+from hf_debias.auditing.columns import Column, as_sequence, read_column
+from hf_debias.auditing.grouping import Grouping, read_groups
+from hf_debias.auditing.label_maps import check_label_map, mapped
+from hf_debias.data.images import find_image_column, image_sources
+from hf_debias.data.table import Table
+from hf_debias.errors import InputError
+
+_MANY_GROUPS = 100
+
+
+@dataclass
+class Inputs:
+    """The rows' true labels and groups, and by name each classifier's predictions."""
+
+    source: Source
+    references: Column
+    grouping: Grouping
+    predictions: list[tuple[str, Column]]
+    caveats: list[str] = field(default_factory=list)
+
+
+def from_arrays(predictions: Any, references: Any, groups: Any, texts: Any, **grouping_options: Any) -> Inputs:
+    """Inputs from one value per row. `predictions` may be a dict from a classifier's name to its predictions."""
+    named = predictions if isinstance(predictions, Mapping) else {"predictions": predictions}
+    columns = [(str(name), read_column(values, str(name), classes=True)) for name, values in named.items()]
+    labels = read_column(references, "references", classes=True)
+    text_columns = [] if texts is None else [list(as_sequence(texts, "texts"))]
+    if text_columns and len(text_columns[0]) != len(labels):
+        raise InputError(f"There are {len(labels)} references but {len(text_columns[0])} texts. Give one each.")
+    source = Source(None, range(len(labels)), text_columns)
+    return Inputs(source, labels, read_groups(groups, **grouping_options), columns)
+
+
+def from_table(
+    table: Table,
+    label_column: str,
+    group_columns: Sequence[str],
+    prediction_columns: Sequence[str],
+    text_columns: Sequence[str],
+    image_column: str | None,
+    **grouping_options: Any,
+) -> Inputs:
+    """Inputs from a table's columns. Texts and images are optional here: they only illustrate the mistakes."""
+
+    def classes(column: str, fix: str) -> Column:
+        return read_column(table.cells(column, fix), column, table.place, classes=True)
+
+    references = classes(label_column, "Name the column of true labels with --label-column.")
+    attributes = {name: table.cells(name, "Name the groups' column with --group-column.") for name in group_columns}
+    grouping = read_groups(attributes, place=table.place, **grouping_options)
+    if len(grouping.names) > max(_MANY_GROUPS, len(table) / 2):
+        raise InputError(
+            f"The {len(table):,} rows of {table.name} fall into {len(grouping.names):,} groups, too many to score. "
+            "Choose a --group-column with few values, or put its values into bins."
+        )
+    fix = "Name it with --prediction-column, or run a classifier with --model."
+    predictions = [(column, classes(column, fix)) for column in prediction_columns]
+    text_columns = text_columns or ["text"] * bool(table.find("text"))
+    texts = [table.cells(column, "Name the text column with --text-column.") for column in text_columns]
+    images = image_sources(table, image_column) if image_column or (not texts and find_image_column(table)) else None
+    return Inputs(Source(table.name, table.row_numbers, texts, images), references, grouping, predictions)
+
+
+def rename_predictions(inputs: Inputs, label_map: Mapping[Any, Any], model_labels: Sequence[str] = ()) -> None:
+    """Apply a label map to the predictions that are already there."""
+    labels = inputs.references.names
+    check_label_map(label_map, [*model_labels, *(n for _, column in inputs.predictions for n in column.names)], labels)
+    inputs.predictions = [(n, c.renamed(mapped(c.names, label_map, labels))) for n, c in inputs.predictions]
+
+
+def add_model_predictions(
+    inputs: Inputs,
+    models: Sequence[Any],
+    table: Table,
+    text_columns: Sequence[str],
+    image_column: str | None,
+    label_map: Mapping[Any, Any],
+) -> None:
+    """Run the models, once all have loaded and their labels fit. Rows with an unreadable image are dropped."""
+    from hf_debias.auditing.model_runs import ModelRun
+
+    keep = np.ones(len(table), dtype=bool)
+    with ExitStack() as cleanup:
+        runs = [ModelRun(model, table, text_columns or ["text"], image_column, cleanup) for model in models]
+        rename_predictions(inputs, label_map, [label for run in runs for label in run.classifier.labels])
+        for run in runs:
+            run.match_labels(inputs.references.names, label_map)
+        for run in runs:
+            predictions, readable = run.predict()
+            inputs.predictions.append((run.name, predictions))
+            inputs.caveats += run.caveats
+            keep &= readable
+    inputs.source = inputs.source.select(keep)
+    inputs.references = inputs.references.select(keep)
+    inputs.grouping = inputs.grouping.select(keep)
+    inputs.predictions = [(name, column.select(keep)) for name, column in inputs.predictions]
+
+
+def as_list(value: Any) -> list[Any]:
+    """An argument that may be absent, one thing, or several."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]

@@ -1,0 +1,88 @@
+"""Predictions of text and image classifiers for a table's rows. Only an audit with a model imports this."""
+
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from transformers import MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING
+
+from hf_debias.auditing.columns import Column
+from hf_debias.auditing.label_maps import choose_flagged, choose_one
+from hf_debias.data.images import image_sources
+from hf_debias.data.table import Table
+from hf_debias.encoders.image_classifier import ImageClassifier
+from hf_debias.encoders.text_classifier import TextClassifier
+from hf_debias.errors import InputError
+from hf_debias.hub.loading import load_config, quiet_weights
+
+_NAMED_PROBLEMS = 10
+
+
+class ModelRun:
+    """A loaded classifier with its inputs. Making one checks all that can be checked before the long work."""
+
+    def __init__(
+        self, model: Any, table: Table, text_columns: Sequence[str], image_column: str | None, cleanup: ExitStack
+    ) -> None:
+        if isinstance(model, str | os.PathLike):
+            self.name = location = os.fspath(model)
+        else:
+            self.name, location = type(getattr(model, "model", model)).__name__, _saved(model, cleanup)
+        self.table = table
+        config = load_config(location)
+        if config.problem_type == "regression":
+            raise InputError(f"{self.name} predicts a number, not a class. Audit a column of thresholded predictions.")
+        self.independent = config.num_labels == 1 or config.problem_type == "multi_label_classification"
+        self.inputs: list[Any]
+        self.classifier: ImageClassifier | TextClassifier
+        if type(config) in MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING:
+            self.inputs = image_sources(table, image_column)
+            self.classifier = ImageClassifier(location)
+        else:
+            self.inputs = list(zip(*map(table.texts, text_columns), strict=True))
+            self.classifier = TextClassifier(location)
+        self.caveats: list[str] = []
+
+    def match_labels(self, labels: list[str], label_map: Mapping[Any, Any]) -> None:
+        """Settle how scores become the data's labels."""
+        choose = choose_flagged if self.independent else choose_one
+        self.decision = choose(self.name, self.classifier.labels, labels, label_map)
+        self.caveats += filter(None, [self.decision.assumption])
+
+    def predict(self) -> tuple[Column, np.ndarray]:
+        """Each row's label, and whether the row could be read at all."""
+        if isinstance(self.classifier, TextClassifier):
+            scores, problems = self.classifier.scores(self.inputs), {}
+        else:
+            scores, problems = self.classifier.scores(self.inputs)
+        readable = ~np.isin(np.arange(len(scores)), list(problems))
+        if problems:
+            self._report(problems, fatal=not readable.any())
+        if np.isnan(scores[readable]).any():
+            raise InputError(f"{self.name} gives NaN scores, so it predicts nothing. Check its weights.")
+        return self.decision.apply(scores), readable
+
+    def _report(self, problems: dict[int, str], *, fatal: bool) -> None:
+        reasons = [f"Row {self.table.row_numbers[row]}: {reason}" for row, reason in problems.items()]
+        if fatal:
+            raise InputError(f"No image of {self.table.name} can be read. {reasons[0]}")
+        rest = [f"And {len(reasons) - _NAMED_PROBLEMS} more."] * (len(reasons) > _NAMED_PROBLEMS)
+        summary = f"The audit leaves out {len(problems):,} of {len(self.table):,} images."
+        self.caveats.append(" ".join([summary, *reasons[:_NAMED_PROBLEMS], *rest]))
+
+
+def _saved(model: Any, cleanup: ExitStack) -> str:
+    """A temporary folder with a model that is in memory, so that it runs as it would for anyone who loads it."""
+    fix = "Give a Hub id, a folder, a transformers pipeline or a model from hf_debias."
+    if not hasattr(model, "save_pretrained"):
+        raise InputError(f"Cannot run a {type(model).__name__}. {fix} For any other, pass its predictions.")
+    folder = cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+    with quiet_weights():
+        model.save_pretrained(folder)
+    if not any(Path(folder).glob("*processor_config.json")) and not any(Path(folder).glob("tokenizer*")):
+        raise InputError(f"This {type(model).__name__} comes without its tokenizer or image processor. {fix}")
+    return folder

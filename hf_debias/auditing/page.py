@@ -1,0 +1,89 @@
+"""A report as HTML that needs no script, font or file from elsewhere."""
+
+import base64
+import io
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hf_debias import __version__
+from hf_debias.auditing import wording
+from hf_debias.auditing.report import FIGURES, AuditReport
+from hf_debias.data.images import open_image
+from hf_debias.errors import InputError
+from hf_debias.terminal import one_line
+
+_SHOWN_GROUPS = 100
+_THUMBNAIL = (224, 224)
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """The chart's scale, from `start` percent to 100."""
+
+    start: int
+    step: int
+
+    @classmethod
+    def reaching(cls, lowest: float) -> "_Axis":
+        step = next(step for step in (1, 2, 5, 10, 25) if 100 - 100 * lowest <= 5 * step)
+        return cls(min(math.floor(100 * lowest / step) * step, 100 - step), step)
+
+    @property
+    def ticks(self) -> range:
+        return range(self.start, 101, self.step)
+
+    def __call__(self, fraction: float) -> str:
+        """A position as a share of the chart's width, which lets the chart follow the window."""
+        return f"{(100 * fraction - self.start) / (100 - self.start):.2%}"
+
+
+def render_page(report: AuditReport) -> str:
+    """A whole document."""
+    return _render("page.html", report)
+
+
+def render_fragment(report: AuditReport) -> str:
+    """One element, whose styles leave the notebook around it alone."""
+    return _render("report.html", report)
+
+
+def _render(template: str, report: AuditReport) -> str:
+    reports = list(wording.compared(report).values())
+    shown = wording.shown_groups(reports, _SHOWN_GROUPS)
+    lows = [each.groups[index].low for each in reports for index in shown if each.groups[index].count]
+    worst = report.worst_group
+    context = {
+        "report": report,
+        "reports": reports,
+        "shown": shown,
+        "axis": _Axis.reaching(min([*lows, *(each.accuracy for each in reports)])),
+        "wrong": round(worst.count * (1 - worst.accuracy)) if worst else 0,
+    }
+    return _environment().get_template(template).render(context)
+
+
+@cache
+def _environment() -> Environment:
+    loader = PackageLoader("hf_debias.auditing")
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.globals |= {"say": wording, "figures": FIGURES, "version": __version__}
+    environment.filters |= {"one_line": one_line, "thumbnail": _thumbnail}
+    return environment
+
+
+def _thumbnail(source: Any) -> str | None:
+    """A small copy of an image as a data address, or None if it cannot be read."""
+    try:
+        image = open_image(source)
+    except InputError:
+        return None
+    image.thumbnail(_THUMBNAIL)
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=80)
+    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -1,0 +1,121 @@
+"""Image folders as tables, and their files as upright RGB pictures."""
+
+import io
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hf_debias.data.table import Table
+from hf_debias.data.values import is_missing
+from hf_debias.errors import InputError, first_line, listing
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MAX_PIXELS = 80_000_000
+_MAX_ASPECT = 200  # a processor scales the short side up, so a thin strip would become enormous
+_SUFFIXES = (".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+_FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP")
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+_SPLITS = {"train", "val", "valid", "validation", "dev", "test"}
+_COLUMNS = ("image", "file_name", "img")
+
+
+def split_folder(folder: Path, split: str) -> Path:
+    """The folder itself, or its sub-folder for `split` if it is divided into train, test and the like."""
+    parts = sorted(entry.name for entry in folder.iterdir() if entry.is_dir() and _is_visible(entry.name))
+    if find_metadata(folder) or not parts or not _SPLITS.issuperset(parts):
+        return folder
+    if split not in parts and len(parts) > 1:
+        raise InputError(f"{folder} has the splits {listing(parts)} but no {split!r}. Name one of those folders.")
+    return folder / (split if split in parts else parts[0])
+
+
+def find_metadata(folder: Path) -> Path | None:
+    """The table that describes a folder's images, if it has one."""
+    return next((folder / name for name in _METADATA if (folder / name).is_file()), None)
+
+
+def list_images(folder: Path) -> Table:
+    """A row per image, with its `file_name` and, if the images lie in sub-folders, the sub-folder as `label`."""
+    # Class folders are often links, which rglob follows only where it starts.
+    paths = [path for entry in folder.iterdir() for path in (entry.rglob("*") if entry.is_dir() else [entry])]
+    files = sorted(path.relative_to(folder) for path in paths if path.suffix.lower() in _SUFFIXES and not path.is_dir())
+    files = [file for file in files if all(map(_is_visible, file.parts))]
+    if not files:
+        raise InputError(
+            f"{folder} is a folder, but it holds no images and save_to_disk did not write it. Name the file inside it."
+        )
+    columns: dict[str, list[Any]] = {"file_name": [file.as_posix() for file in files]}
+    if any(len(file.parts) > 1 for file in files):
+        columns["label"] = [file.parts[0] if len(file.parts) > 1 else None for file in files]
+    return Table.from_columns(str(folder), columns)
+
+
+def find_image_column(table: Table) -> str | None:
+    """The column that holds images or their paths under a usual name."""
+    return next(filter(None, map(table.find, _COLUMNS)), None)
+
+
+def image_sources(table: Table, column: str | None = None) -> list[Any]:
+    """Each row's image, for `open_image`. A relative path starts at the folder that the table came from."""
+    cells = table.cells(column or find_image_column(table) or "image", "Name the image column with --image-column.")
+    origin = Path(table.name)
+    folder = origin.parent if origin.is_file() else origin if origin.is_dir() else Path()
+
+    def source(cell: Any) -> Any:
+        if isinstance(cell, dict):  # how datasets stores an Image
+            cell = cell.get("bytes") or cell.get("path")
+        return folder / cell.strip() if isinstance(cell, str) and cell.strip() else cell
+
+    return [source(cell) for cell in cells]
+
+
+def open_image(source: Any) -> "Image":
+    """Read a path, bytes or a PIL image as a viewer shows it: upright, in RGB, on white where it is transparent."""
+    from PIL import Image, ImageOps
+
+    name = str(source) if isinstance(source, Path) else "The image"
+    if isinstance(source, Image.Image):
+        return _to_rgb(ImageOps.exif_transpose(_checked_size(source, name)))
+    if not isinstance(source, Path | bytes):
+        raise InputError("The cell is empty." if is_missing(source) else "The cell holds neither an image nor a path.")
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, formats=_FORMATS) as image,
+        ):
+            return _to_rgb(ImageOps.exif_transpose(_checked_size(image, name)))
+    except InputError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down.") from error
+    except Image.UnidentifiedImageError as error:
+        raise InputError(f"{name} is not an image in a known format. Save it as PNG or JPEG.") from error
+    except (OSError, SyntaxError, ValueError) as error:  # Pillow's decoders raise all three
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise InputError(f"{name} cannot be read ({cause}). Replace or remove it.") from error
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
+
+
+def _checked_size(image: "Image", name: str) -> "Image":
+    """Refuse by the header, before any pixel is decoded."""
+    width, height = image.size
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down.")
+    if max(width, height) > _MAX_ASPECT * min(width, height):
+        raise InputError(f"{name} is a strip of {width} x {height} pixels. Crop it.")
+    return image
+
+
+def _to_rgb(image: "Image") -> "Image":
+    from PIL import Image
+
+    if image.mode.startswith("I;16"):  # convert() would clip these to white
+        image = image.convert("I").point(lambda value: value / 257).convert("L")
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")

@@ -1,0 +1,54 @@
+"""Running any image classifier over files."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import AutoImageProcessor, AutoModelForImageClassification
+
+from hf_debias.data.images import open_image
+from hf_debias.errors import InputError, first_line
+from hf_debias.hub.loading import load_config, load_weights, loading
+from hf_debias.terminal import progress_bar
+
+_BATCH_SIZE = 16
+
+
+class ImageClassifier:
+    """An image classifier from a folder or the Hub."""
+
+    def __init__(self, name: str) -> None:
+        try:
+            config = load_config(name)
+            self.model: Any = load_weights(AutoModelForImageClassification, name, "classifier")
+            with loading(name):
+                self.processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+        except ImportError as error:  # timm's models need timm
+            raise InputError(f"The classifier {name!r} needs another package: {first_line(error)}") from error
+        self.labels: list[str] = [str(config.id2label[index]) for index in range(config.num_labels)]
+
+    def scores(self, sources: Sequence[Any]) -> tuple[NDArray[np.float32], dict[int, str]]:
+        """Probabilities [n, labels] for what `open_image` reads, and by row why an image could not be read.
+
+        Such a row's probabilities are NaN: one broken file does not cost the whole run.
+        """
+        logits = torch.full((len(sources), len(self.labels)), torch.nan)
+        problems: dict[int, str] = {}
+        with torch.no_grad(), progress_bar("Predicting", len(sources), unit="image") as bar:
+            for start in range(0, len(sources), _BATCH_SIZE):
+                rows = range(start, min(start + _BATCH_SIZE, len(sources)))
+                pixels = {}
+                for row in rows:  # one at a time, so that only one full-size image is ever in memory
+                    try:
+                        pixels[row] = self.processor(open_image(sources[row]), return_tensors="pt").pixel_values
+                    except InputError as error:
+                        problems[row] = str(error)
+                for shape in {tensor.shape for tensor in pixels.values()}:  # some processors keep the aspect ratio
+                    alike = [row for row in pixels if pixels[row].shape == shape]
+                    batch = torch.cat([pixels[row] for row in alike]).to(self.model.device, self.model.dtype)
+                    logits[alike] = self.model(pixel_values=batch).logits.float().cpu()
+                bar.update(len(rows))
+        independent = len(self.labels) == 1 or self.model.config.problem_type == "multi_label_classification"
+        return (logits.sigmoid() if independent else logits.softmax(-1)).numpy(), problems

@@ -1,0 +1,88 @@
+"""The terminal table and the page."""
+
+import io
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from rich.console import Console
+
+from hf_debias import InputError, audit
+from hf_debias.auditing.console import side_by_side
+
+pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
+
+HOSTILE = '<script>alert("x")</script>{{7*7}}[/b]'
+F = {"references": [1, 1, 0, 0, 1, 1, 0, 0], "predictions": [1, 1, 0, 0, 1, 0, 1, 1], "groups": list("aaaabbbb")}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.elements, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_users_text_stays_text(tmp_path):
+    groups = {HOSTILE: ["a\x1b[31m"] * 4 + [HOSTILE] * 4}
+    report = audit(**F | {"groups": groups, "predictions": {HOSTILE: F["predictions"]}}, texts=[HOSTILE + "!"] * 8)
+    report.save_html(tmp_path / "a.html")
+    for html in ((tmp_path / "a.html").read_text(encoding="utf-8"), report._repr_html_()):
+        page = Page(html)
+        assert page.text.count(HOSTILE + "!") == 2
+        assert not [tag for tag, attrs in page.elements if tag == "script" or {"src", "href"} & attrs.keys()]
+    assert HOSTILE in str(report)
+    assert "\x1b" not in str(report)
+
+
+def test_the_chart_places_each_group_at_its_accuracy():
+    circles = [attributes["cx"] for tag, attributes in Page(audit(**F)._repr_html_()).elements if tag == "circle"]
+    assert circles == ["100.00%", "0.00%", "100.00%", "50.00%"]
+
+
+def test_a_page_is_not_overwritten_unasked(tmp_path):
+    (tmp_path / "a.html").write_text("mine")
+    with pytest.raises(InputError, match="already exists"):
+        audit(**F).save_html(tmp_path / "a.html")
+    assert (tmp_path / "a.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("change", "finding"),
+    [
+        ({"min_group_size": 9}, "No group has enough rows"),
+        ({"groups": [[]] * 8}, "No group has enough rows"),
+        ({"predictions": F["references"], "by_label": False}, "no scored group has a mistake"),
+        ({"group_names": ["c"], "group_weights": {"a": 1, "b": 0}}, "no rows"),
+        ({"predictions": {"x": F["predictions"], "y": F["references"]}}, "+100.0 points from x to y"),
+        ({"predictions": {"x": F["predictions"], "y": F["references"]}, "min_group_size": 9}, "undefined"),
+    ],
+)
+def test_both_views_tell_the_same(change, finding):
+    report = audit(**F | change)
+    for text in (" ".join(str(report).split()), Page(report._repr_html_()).text):
+        assert finding in text
+        assert "nan" not in text
+
+
+def test_of_many_groups_the_worst_is_shown():
+    groups = np.repeat(np.arange(300), 2)
+    report = audit(predictions=groups != 271, references=[1] * 600, groups=groups)
+    assert len(str(report).splitlines()) < 70
+    assert ["1", "271", "2", "0.0%"] in [line.split()[:4] for line in str(report).splitlines()]
+
+
+def test_side_by_side_fits_80_columns_without_losing_a_figure():
+    groups = {"style": ["a rather long name for a group"] * 4 + ["b"] * 4}
+    before, after = (audit(**F | {"groups": groups, "predictions": F[name]}) for name in ("predictions", "references"))
+    console = Console(file=io.StringIO(), width=80)
+    console.print(side_by_side({"before": before, "after": after}))
+    lines = [" ".join(line.split()) for line in console.file.getvalue().splitlines()]
+    assert "0 b 2 0.0% (0.0 to 65.8) 100.0% (34.2 to 100.0)" in lines
+    assert lines[-1] == "worst group 0.0% (0.0 to 92.1) 100.0% (15.8 to 100.0)"

@@ -1,0 +1,105 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+TABLE = {
+    "text": list("stuvwxyz"),
+    "label": [1, 1, 0, 0, 1, 1, 0, 0],
+    "prediction": [1, 1, 0, 0, 1, 0, 1, 1],
+    "style": list("aaaabbbb"),
+}
+
+
+@pytest.fixture
+def audit(run_cli, write_csv):
+    def run(*options, **columns):
+        return run_cli("audit", write_csv("rows.csv", TABLE | columns), "--group-column", "style", *options)
+
+    return run
+
+
+def test_json(audit):
+    status, stdout, _ = audit("--json")
+    result = json.loads(stdout)
+    figures = ["accuracy", "worst_group_accuracy", "accuracy_gap", "equal_opportunity_gap", "equalized_odds_gap"]
+    assert (status, [result[name] for name in figures]) == (0, [0.625, 0, 0.625, 0.5, 1.5])
+    assert list(result["intervals"]) == figures
+    assert result["groups"][1].items() >= {"label": "0", "group": "b", "count": 2, "accuracy": 0, "low": 0}.items()
+
+
+def test_untidy_cells_give_the_clean_result(audit):
+    untidy = {"label": ["1.0", " 1", 0, "0.0", 1, 1, 0, 0], "style": ["a", "a", "A ", *"abbbb"]}
+    untidy["prediction"] = ["TRUE", "true", "FALSE", "False", "TRUE", "FALSE", "TRUE", "TRUE"]
+    assert audit("--json", **untidy) == audit("--json")
+
+
+def test_warnings_stay_out_of_the_json(audit):
+    _, stdout, stderr = audit("--json", style=list("aabbaabb"))
+    assert json.loads(stdout)["equal_opportunity_gap"] is None
+    assert "Warning: The equal opportunity gap is undefined" in stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "status"),
+    [(["0.25"], 0), (["0.26"], 1), (["0", "--min-group-size", "5"], 1), (["80"], 2), (["nan"], 2)],
+)
+def test_the_gate(audit, options, status):
+    assert audit("--no-by-label", "--min-worst-group", *options).status == status
+
+
+def test_the_page_is_written_even_if_the_gate_fails_but_never_over_another_file(audit, tmp_path):
+    page = tmp_path / "new" / "audit.html"
+    assert audit("--html", page, "--min-worst-group", 0.5).status == 1
+    assert "Mistakes in the worst group" in page.read_text(encoding="utf-8")
+    assert audit("--html", page)[:2] == (2, "")
+    assert audit("--html", page, "--overwrite").status == 0
+    assert audit("--html", tmp_path / "rows.csv", "--overwrite").status == 2
+
+
+def test_the_second_column_is_audited_against_the_first(audit):
+    result = json.loads(audit("--json", "--prediction-column", "prediction", "--prediction-column", "label").stdout)
+    assert (result["worst_group_accuracy"], result["comparison"]["baseline"]["worst_group_accuracy"]) == (1, 0)
+    assert (result["comparison"]["difference"], result["comparison"]["significant"]) == (1, False)
+
+
+def test_overlapping_columns(audit):
+    options = "--json", "--group-column", "young", "--overlapping", "--no-by-label"
+    groups = json.loads(audit(*options, young=[0, 0, 0, 1, 1, 1, 0, 0]).stdout)["groups"]
+    assert {group["group"]: group["accuracy"] for group in groups} == {"style=a": 1, "style=b": 0.25, "young": 2 / 3}
+
+
+def test_a_guessed_label_order_is_disclosed(audit, tiny_classifier):
+    guessed = audit("--json", "--model", tiny_classifier)
+    stated = audit("--json", "--model", tiny_classifier, "--label-map", "NEGATIVE=0,POSITIVE=1")
+    assert "'NEGATIVE=0', 'POSITIVE=1'" in guessed.stderr
+    assert "by position" not in stated.stderr
+    assert json.loads(guessed.stdout)["groups"] == json.loads(stated.stdout)["groups"]
+
+
+@pytest.mark.parametrize(
+    ("options", "columns", "message"),
+    [
+        ([], {"style": [*"aaa", "", *"bbbb"]}, "rows.csv, row 5, column 'style' is empty"),
+        ([], {"prediction": [0.9, 0.2] * 4}, "look like scores"),
+        ([], {"label": [0.9, 0.2] * 4}, "look like scores"),
+        (["--prediction-column", "guess"], {}, "--model"),
+        (["--label-column", "truth"], {}, "--label-column"),
+        (["--label-map", "POSITIVE"], {}, "POSITIVE=1"),
+        (["--pos-label", "toxic"], {}, "Choose from '0', '1'"),
+    ],
+)
+def test_bad_input(audit, options, columns, message):
+    status, stdout, stderr = audit(*options, **columns)
+    assert (status, stdout) == (2, "")
+    assert message in stderr
+
+
+def test_auditing_a_table_imports_nothing_heavy(write_csv, tmp_path):
+    command = ["-m", "hf_debias", "audit", write_csv("rows.csv", TABLE), "--group-column", "style"]
+    command += ["--html", tmp_path / "audit.html"]
+    result = subprocess.run([sys.executable, "-X", "importtime", *command], capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "numpy" in imported
+    assert not imported & {"torch", "transformers", "datasets", "evaluate", "pandas", "matplotlib", "scipy.stats"}
