@@ -15,30 +15,39 @@ if TYPE_CHECKING:
     from hf_debias.auditing.api import audit
     from hf_debias.auditing.report import AuditReport
     from hf_debias.auditing.trainer_metrics import make_compute_metrics
+    from hf_debias.models.configuration_doublecca import DoubleCCAConfig
     from hf_debias.models.configuration_prift import PriftConfig
+    from hf_debias.models.modeling_doublecca import DoubleCCAForImageClassification
     from hf_debias.models.modeling_prift import PriftForSequenceClassification
     from hf_debias.text.fitting import fit
+    from hf_debias.vision.api import zero_shot
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AuditReport",
     "DebiasWarning",
+    "DoubleCCAConfig",
+    "DoubleCCAForImageClassification",
     "InputError",
     "PriftConfig",
     "PriftForSequenceClassification",
     "audit",
     "fit",
     "make_compute_metrics",
+    "zero_shot",
 ]
 
 _MODULE_OF = {
     "AuditReport": "auditing.report",
+    "DoubleCCAConfig": "models.configuration_doublecca",
+    "DoubleCCAForImageClassification": "models.modeling_doublecca",
     "PriftConfig": "models.configuration_prift",
     "PriftForSequenceClassification": "models.modeling_prift",
     "audit": "auditing.api",
     "fit": "text.fitting",
     "make_compute_metrics": "auditing.trainer_metrics",
+    "zero_shot": "vision.api",
 }
 
 

@@ -42,10 +42,14 @@ def token_batches(
         tokens = tokenize(tokenizer, rows[start : start + _ROWS_SORTED_TOGETHER], max_length)
         truncated += sum(bool(encoding.overflowing) for encoding in tokens.encodings or ())
         for batch in length_batches([len(ids) for ids in tokens["input_ids"]], budget):
-            padded = tokenizer.pad({key: [cells[i] for i in batch] for key, cells in tokens.items()}, return_tensors="pt")
+            padded = tokenizer.pad(
+                {key: [cells[i] for i in batch] for key, cells in tokens.items()}, return_tensors="pt"
+            )
             yield [start + i for i in batch], dict(padded.to(device))
     if truncated:
-        warn(f"{truncated:,} of {len(rows):,} texts were longer than {max_length} tokens, and their ends were not read.")
+        warn(
+            f"{truncated:,} of {len(rows):,} texts were longer than {max_length} tokens, and their ends were not read."
+        )
 
 
 def longest_input(tokenizer: Any, config: Any) -> int:

@@ -1,0 +1,92 @@
+"""`hf-debias fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hf_debias.cli.options import DATA_HELP, Overwrite, TextColumns
+from hf_debias.data.outputs import check_model_folder
+from hf_debias.errors import InputError
+from hf_debias.terminal import console
+from hf_debias.text.settings import DEFAULT_ENCODER, DEFAULT_METHOD
+
+
+def fit(
+    train: Annotated[str, Argument(metavar="TRAIN", help=DATA_HELP)],
+    prompts: Annotated[Path, Option(metavar="FILE", help="The TOML file that describes the shortcut.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the model.")],
+    eval_data: Annotated[
+        str | None, Option("--eval", metavar="DATA", help="Held-out rows: report accuracy per group, beside ERM's.")
+    ] = None,
+    method: Annotated[
+        str, Option(metavar="NAME", help="prift-refined, prift (as published) or erm (no debiasing).")
+    ] = DEFAULT_METHOD,
+    assignment: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="How rows get their confounder value: refined (the default), prototype (the default for prift), "
+            "probe (from a partly filled column) or oracle (from a full one).",
+        ),
+    ] = None,
+    encoder: Annotated[
+        str, Option(metavar="MODEL", help="A transformers or sentence-transformers encoder: Hub id or folder.")
+    ] = DEFAULT_ENCODER,
+    text_column: TextColumns = None,
+    label_column: Annotated[str, Option(metavar="NAME", help="The column with the labels.")] = "label",
+    strength: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[NAME=]X", help="The projection's strength, for all confounders or one. 1 by default; 0 is off."
+        ),
+    ] = None,
+    prefix: Annotated[
+        str | None, Option(metavar="TEXT", help="Put this before each text, not the encoder's own.")
+    ] = None,
+    max_length: Annotated[int | None, Option(metavar="N", help="Tokens read per text; at most 256 by default.")] = None,
+    no_dro: Annotated[bool, Option("--no-dro", help="Ablate prift: train on the plain mean loss.")] = False,
+    no_prototype_init: Annotated[
+        bool, Option("--no-prototype-init", help="Ablate prift: start the head at random.")
+    ] = False,
+    seed: Annotated[int, Option(metavar="N", help="For the folds and the order of batches.")] = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit a text classifier that does not lean on the shortcut."""
+    check_model_folder(out, overwrite=overwrite)
+    strengths = _parse_strengths(strength or [])
+
+    from hf_debias.hub.saving import save_model
+    from hf_debias.text import fitting
+
+    model = fitting.fit(
+        train,
+        prompts,
+        eval_data=eval_data,
+        method=method,
+        assignment=assignment,
+        encoder=encoder,
+        text_column=text_column or "text",
+        label_column=label_column,
+        strength=strengths,
+        prefix=prefix,
+        max_length=max_length,
+        dro=not no_dro,
+        prototype_init=not no_prototype_init,
+        seed=seed,
+    )
+    save_model(model, out)
+    console().print(f"Saved the model to {out}", soft_wrap=True)
+
+
+def _parse_strengths(entries: list[str]) -> float | dict[str, float]:
+    strengths = {}
+    for entry in entries:
+        name, _, number = entry.rpartition("=")
+        try:
+            strengths[name] = float(number)
+        except ValueError:
+            raise InputError(f"--strength {entry} is not a number. Write it as 0.5 or as style=0.5.") from None
+    if "" in strengths and len(entries) > 1:
+        raise InputError("Give --strength once for all confounders, or as NAME=X for each.")
+    return strengths.get("", strengths)

@@ -1,0 +1,5 @@
+"""`hf-debias zero-shot`."""
+
+
+def zero_shot() -> None:
+    """Build an image classifier from words alone."""

@@ -1,0 +1,40 @@
+"""Groups: a label crossed with one value of each confounder."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+# A group weighs as if it had at least this many rows. A smaller inferred group is often just misassigned rows.
+WEIGHT_FLOOR_ROWS = 30
+
+
+def group_ids(labels: Tensor, values: Tensor, sizes: Sequence[int]) -> Tensor:
+    """Number the groups of labels [n] and values [n, confounders]. The label varies slowest."""
+    ids = labels
+    for column, size in enumerate(sizes):
+        ids = ids * size + values[:, column]
+    return ids
+
+
+def group_sums(values: Tensor, groups: Tensor, num_groups: int) -> Tensor:
+    """Add up values [n] or [n, d] by their group ids [n]."""
+    return values.new_zeros(num_groups, *values.shape[1:]).index_add(0, groups, values)
+
+
+def group_means(values: Tensor, groups: Tensor, num_groups: int) -> Tensor:
+    """Average values [n] or [n, d] by their group ids [n]. An absent group's mean is zero."""
+    counts = torch.bincount(groups, minlength=num_groups).clamp(min=1)
+    return group_sums(values, groups, num_groups) / counts.view(-1, *[1] * (values.ndim - 1))
+
+
+def own_group_means(values: Tensor, groups: Tensor) -> Tensor:
+    """For each row, the mean of the values in its group."""
+    return group_means(values, groups, int(groups.max()) + 1)[groups]
+
+
+def balancing_weights(labels: Tensor, groups: Tensor) -> Tensor:
+    """Row weights [n] of mean one, under which labels count equally, and so do the groups within a label."""
+    weights = 1 / torch.bincount(groups).clamp(min=WEIGHT_FLOOR_ROWS)[groups]
+    weights = weights / group_sums(weights, labels, int(labels.max()) + 1)[labels]
+    return weights / weights.mean()

@@ -1,0 +1,124 @@
+"""A weighted logistic head, solved to convergence, with its L2 penalty chosen by cross-validation."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor, nn
+
+from hf_debias.terminal import progress_bar
+
+# The objective is mean loss + penalty / 2 x ‖W‖², on centred features of mean variance one.
+PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003)
+FOLDS = 5
+# The strongest penalty this close to the best loss wins: held-out rows share the shortcut, so they flatter weak ones.
+LOSS_TOLERANCE = 0.02
+_SCALES = [2 ** (step / 2) for step in range(-2, 15)]
+_SEARCH_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class LinearHead:
+    """Logits are `features @ weight.T + bias`."""
+
+    weight: Tensor
+    bias: Tensor
+    penalty: float
+
+    def __call__(self, features: Tensor) -> Tensor:
+        """Logits [n, classes] of features [n, d]."""
+        return features @ self.weight.T + self.bias
+
+
+def fit_logistic(
+    features: Tensor,
+    labels: Tensor,
+    *,
+    weights: Tensor | None = None,
+    groups: Tensor | None = None,
+    seed: int = 0,
+    description: str | None = None,
+) -> LinearHead:
+    """Fit features [n, d] to labels [n], which must include every id up to their maximum.
+
+    Rows count by their `weights` [n], in the fit and in the held-out loss. Each of the `groups` [n] is spread evenly
+    over the folds. The logits are scaled to suit the held-out rows, so a strong penalty leaves the scores usable. A
+    `description` turns the progress bar on.
+    """
+    weights = torch.ones(len(labels)) if weights is None else weights
+    mean = features.mean(0)
+    spread = float(features.var(0).mean().sqrt()) or 1.0
+    standard = (features - mean).div_(spread)
+    with progress_bar(description or "", FOLDS + 1, unit="fit", show=bool(description)) as bar:
+        rows, row_weights = _search_rows(labels if groups is None else groups, weights, seed)
+        held_out = torch.zeros(len(PENALTIES), len(rows), int(labels.max()) + 1)
+        for fold in _folds(labels[rows]):
+            kept = rows[~fold]
+            for index, head in enumerate(_path(standard[kept], labels[kept], row_weights[~fold], PENALTIES)):
+                held_out[index, fold] = head(standard[rows[fold]])
+            bar.update()
+        penalty, scale = _choose(held_out, labels[rows], row_weights)
+        (head,) = _path(standard, labels, weights, [penalty], tolerance=1e-6)
+        bar.update(bar.total - bar.n)
+    weight = head.weight * scale / spread
+    return LinearHead(weight, head.bias * scale - weight @ mean, penalty)
+
+
+def _search_rows(groups: Tensor, weights: Tensor, seed: int) -> tuple[Tensor, Tensor]:
+    """The rows to cross-validate on, by group and shuffled within it, and their weights.
+
+    On large data, large groups are thinned and their remaining rows weigh more.
+    """
+    generator = torch.Generator().manual_seed(seed)
+    shuffled = torch.randperm(len(groups), generator=generator)
+    ordered = shuffled[groups[shuffled].argsort(stable=True)]
+    parts = ordered.split(groups.unique(return_counts=True)[1].tolist())
+    cap = len(groups) if len(groups) <= _SEARCH_ROWS else max(FOLDS, _SEARCH_ROWS // len(parts))
+    thinned_weights = [weights[part[:cap]] * max(1.0, len(part) / cap) for part in parts]
+    return torch.cat([part[:cap] for part in parts]), torch.cat(thinned_weights)
+
+
+def _folds(labels: Tensor) -> Iterator[Tensor]:
+    """Masks that deal the rows out in turn. No fold takes all the rows of a label."""
+    turn = torch.empty_like(labels)
+    turn[labels.argsort(stable=True)] = torch.arange(len(labels)) % FOLDS
+    has_company = torch.bincount(labels)[labels] > 1
+    for fold in range(FOLDS):
+        if (mask := (turn == fold) & has_company).any():
+            yield mask
+
+
+def _path(
+    features: Tensor, labels: Tensor, weights: Tensor, penalties: Sequence[float], tolerance: float = 1e-3
+) -> Iterator[LinearHead]:
+    """One head per penalty, each starting from the last."""
+    model = LogisticRegression(warm_start=True, max_iter=2000, tol=tolerance)
+    for penalty in penalties:
+        model.set_params(C=1 / (penalty * float(weights.sum())))
+        with warnings.catch_warnings():
+            # In float32 the line search can run out of digits just short of the tolerance.
+            warnings.filterwarnings("ignore", "(?s).*ABNORMAL", ConvergenceWarning)
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            model.fit(features.numpy(), labels.numpy(), sample_weight=weights.numpy())
+        weight, bias = torch.tensor(model.coef_).float(), torch.tensor(model.intercept_).float()
+        if len(weight) == 1:  # two classes come as one row of log-odds
+            weight, bias = torch.cat([-weight, weight]) / 2, torch.cat([-bias, bias]) / 2
+        yield LinearHead(weight, bias, penalty)
+
+
+def _choose(held_out: Tensor, labels: Tensor, weights: Tensor) -> tuple[float, float]:
+    """The penalty and logit scale, from held-out logits [penalties, n, classes]."""
+    losses = torch.tensor(
+        [
+            [nn.functional.cross_entropy(logits * scale, labels, reduction="none") @ weights for scale in _SCALES]
+            for logits in held_out
+        ]
+    )
+    # On separable rows every larger scale lowers the loss; a cost of a few rows' worth stops that.
+    losses += weights.mean() * torch.tensor(_SCALES).log().clamp(min=0) * 0.5
+    best, scale_index = losses.min(1)
+    chosen = int((best <= best.min() * (1 + LOSS_TOLERANCE)).nonzero()[0])
+    return PENALTIES[chosen], _SCALES[int(scale_index[chosen])]

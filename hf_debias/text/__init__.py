@@ -1,0 +1,1 @@
+"""Fitting a robust text classifier (PRIFT)."""

@@ -1,0 +1,111 @@
+"""Which confounder value each training row has (Eq. 7, and our refinement)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from hf_debias.data.prompts import Confounder
+from hf_debias.data.values import is_missing, value_key
+from hf_debias.encoders.text import TextEncoder
+from hf_debias.errors import InputError, listing
+from hf_debias.solvers.groups import balancing_weights, group_means
+from hf_debias.solvers.logistic import LinearHead, fit_logistic
+from hf_debias.solvers.refinement import Refinement, refine
+from hf_debias.text.examples import Examples
+from hf_debias.text.keywords import keyword_values
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the table says of a confounder: `values` [n] hold `UNKNOWN` where the embeddings must tell."""
+
+    confounder: Confounder
+    source: str
+    values: Tensor
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A confounder's `values` [n] and `prototypes` [values, d]. `source` is an assignment's name, or "keywords"."""
+
+    confounder: Confounder
+    source: str
+    values: Tensor
+    prototypes: Tensor
+    refinement: Refinement | None = None
+
+
+def read_known(confounder: Confounder, assignment: str, examples: Examples) -> Known:
+    """Read what needs no encoding. Only `probe` and `oracle` look at the confounder's column."""
+    table = examples.table
+    reads_column = assignment in ("probe", "oracle")
+    if confounder.keywords and not (reads_column and table.find(confounder.name)):
+        return Known(confounder, "keywords", torch.tensor(keyword_values(confounder, table, examples.rows)))
+    if not reads_column:
+        return Known(confounder, assignment, torch.full_like(examples.labels, UNKNOWN))
+
+    cells = table.cells(confounder.name, f"--assignment {assignment} reads it. Add it, or use --assignment refined.")
+    ids = {value_key(value): index for index, value in enumerate(confounder.values)}
+    for row, cell in enumerate(cells):
+        if is_missing(cell) and assignment == "oracle":
+            raise InputError(f"{table.place(row, confounder.name)} is empty. Fill it in, or use --assignment probe.")
+        if not is_missing(cell) and value_key(cell) not in ids:
+            raise InputError(
+                f"{table.place(row, confounder.name)} holds {cell!r}, but [confounders.{confounder.name}] has "
+                f"{listing(confounder.values)}. Use the same names in both."
+            )
+    values = [UNKNOWN if is_missing(cell) else ids[value_key(cell)] for cell in cells]
+    unseen = [name for index, name in enumerate(confounder.values) if index not in values]
+    if unseen and assignment == "probe":
+        raise InputError(
+            f"Column {confounder.name!r} of {table.name} has no row of {listing(unseen)} for the probe to learn from. "
+            "Fill in some rows of each value."
+        )
+    return Known(confounder, assignment, torch.tensor(values))
+
+
+def assign(known: Known, embeddings: Tensor, labels: Tensor, encoder: TextEncoder, seed: int) -> Assignment:
+    """Give every row a value."""
+    confounder, values = known.confounder, known.values
+    if known.source == "probe" and (unknown := values == UNKNOWN).any():
+        probe = fit_probe(embeddings[~unknown], values[~unknown], len(confounder.values), seed)
+        values = torch.where(unknown, probe(embeddings).argmax(1), values)
+    if confounder.keywords:  # with no prompt to encode, a value's own rows stand for it
+        means = group_means(embeddings, values, len(confounder.values))
+        return Assignment(confounder, known.source, values, nn.functional.normalize(means, dim=-1))
+
+    prototypes = encode_prototypes(encoder, list(confounder.prompts.values()))
+    if known.source in ("probe", "oracle"):
+        return Assignment(confounder, known.source, values, prototypes)
+    refinement = refine(embeddings, labels, prototypes)
+    values = refinement.values if known.source == "refined" else (embeddings @ prototypes.T).argmax(1)
+    return Assignment(confounder, known.source, values, prototypes, refinement)
+
+
+def encode_prototypes(encoder: TextEncoder, prompts: Sequence[Sequence[str]]) -> Tensor:
+    """Eq. 1: one unit vector per list of prompts, along the mean of their embeddings."""
+    embeddings = encoder.encode([(prompt,) for phrasings in prompts for prompt in phrasings])
+    means = [part.mean(0) for part in embeddings.split([len(phrasings) for phrasings in prompts])]
+    return nn.functional.normalize(torch.stack(means), dim=-1)
+
+
+def fit_probe(embeddings: Tensor, values: Tensor, size: int, seed: int) -> LinearHead:
+    """A linear classifier of `size` values. It never picks one that has no rows."""
+    present, compact = values.unique(return_inverse=True)
+    weight, bias = torch.zeros(size, embeddings.shape[1]), torch.full((size,), -1e4)
+    if len(present) == 1:
+        bias[present] = 0
+        return LinearHead(weight, bias, penalty=0.0)
+    probe = fit_logistic(embeddings, compact, weights=balancing_weights(compact, compact), seed=seed)
+    weight[present], bias[present] = probe.weight, probe.bias
+    return LinearHead(weight, bias, probe.penalty)
+
+
+def stack_values(assignments: Sequence[Assignment]) -> tuple[Tensor, list[int]]:
+    """All confounders' values [n, confounders], and how many values each has."""
+    sizes = [len(assignment.confounder.values) for assignment in assignments]
+    return torch.stack([assignment.values for assignment in assignments], dim=1), sizes

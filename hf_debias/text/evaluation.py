@@ -1,0 +1,52 @@
+"""Accuracy per group on held-out rows, which never shape the model."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from hf_debias.auditing.api import audit
+from hf_debias.auditing.report import AuditReport
+from hf_debias.data.prompts import Prompts
+from hf_debias.errors import DebiasWarning, listing, warn
+from hf_debias.text.examples import Examples
+from hf_debias.text.keywords import keyword_values
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Held-out examples, and each confounder's true value per row where that can be told."""
+
+    examples: Examples
+    groups: dict[str, Sequence[str]]
+
+    @classmethod
+    def of(cls, examples: Examples, prompts: Prompts) -> "Evaluation":
+        """Take each confounder from its column, or else from its keywords."""
+        table = examples.table
+        groups: dict[str, Sequence[str]] = {}
+        for confounder in prompts.confounders:
+            if table.find(confounder.name):
+                groups[confounder.name] = table.values(confounder.name, "", known=confounder.values)
+            elif confounder.keywords:
+                groups[confounder.name] = [
+                    confounder.values[i] for i in keyword_values(confounder, table, examples.rows)
+                ]
+        if absent := [confounder.name for confounder in prompts.confounders if confounder.name not in groups]:
+            warn(
+                f"{table.name} has no column {listing(absent)}, so the evaluation cannot show that shortcut. "
+                "Add the column to see accuracy per group."
+            )
+        return cls(examples, groups or {"group": ["all"] * len(examples.rows)})
+
+    def report(self, logits: Tensor) -> AuditReport:
+        """Audit a model's logits [n, labels]."""
+        names = self.examples.label_names
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DebiasWarning)  # they are about the rate gaps, which fit does not show
+            return audit(
+                predictions=[names[index] for index in logits.argmax(1).tolist()],
+                references=[names[index] for index in self.examples.labels.tolist()],
+                groups=self.groups,
+            )

@@ -1,0 +1,91 @@
+"""Labelled texts, taken from a table and checked."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hf_debias.data.prompts import Prompts
+from hf_debias.data.table import Table
+from hf_debias.data.tables import read_table
+from hf_debias.data.values import natural_order
+from hf_debias.encoders.batching import Row
+from hf_debias.errors import InputError, listing
+
+MAX_GROUPS = 10_000
+_LABEL_FIX = "Name the label column with --label-column."
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Texts with their label ids [n], which index `label_names`."""
+
+    table: Table
+    rows: list[Row]
+    labels: Tensor
+    label_names: list[str]
+
+
+def text_column_names(text_column: str | Sequence[str]) -> list[str]:
+    """One column's name, or two for pairs."""
+    names = [text_column] if isinstance(text_column, str) else list(text_column)
+    if len(names) not in (1, 2):
+        raise InputError(f"{len(names)} text columns were named. Name one, or two for sentence pairs.")
+    return names
+
+
+def text_rows(table: Table, text_columns: Sequence[str]) -> list[Row]:
+    """Each row's text, or pair of texts."""
+    return list(zip(*(table.texts(column) for column in text_columns), strict=True))
+
+
+def read_training(source: Any, prompts: Prompts, text_columns: Sequence[str], label_column: str) -> Examples:
+    """Read training data. Labels take the order and spelling of the prompts file, if it lists them."""
+    table = read_table(source, expect=[*text_columns, label_column])
+    rows = text_rows(table, text_columns)
+    labels = table.values(label_column, _LABEL_FIX, known=prompts.labels)
+    counts = Counter(labels)
+    if len(counts) == 1:
+        raise InputError(f"Every row of {table.name} has the label {labels[0]!r}. Add rows of at least one more class.")
+    if len(counts) > max(20, len(labels) / 2):
+        raise InputError(
+            f"Column {label_column!r} of {table.name} has {len(counts):,} different values in {len(labels):,} rows, "
+            f"so it does not look like labels. {_LABEL_FIX}"
+        )
+    names = list(prompts.labels) or natural_order(counts)
+    if unknown := [name for name in counts if name not in names]:
+        raise InputError(
+            f"{table.place(labels.index(unknown[0]), label_column)}: there is no prompt for {listing(unknown)}. "
+            f"[labels] in {prompts.source} has {listing(names)}. Give every label a prompt, or remove that table."
+        )
+    if unused := [name for name in names if name not in counts]:
+        raise InputError(
+            f"No row of {table.name} has the label {listing(unused)}. Add rows, or remove it from [labels] in "
+            f"{prompts.source}."
+        )
+    groups = len(names) * math.prod(len(confounder.values) for confounder in prompts.confounders)
+    if groups > MAX_GROUPS:
+        raise InputError(f"Labels and confounders make {groups:,} groups; the limit is {MAX_GROUPS:,}. Merge values.")
+    return _examples(table, rows, labels, names)
+
+
+def read_evaluation(source: Any, label_names: list[str], text_columns: Sequence[str], label_column: str) -> Examples:
+    """Read evaluation data, whose labels must all occur in training."""
+    table = read_table(source, expect=[*text_columns, label_column], split="test")
+    rows = text_rows(table, text_columns)
+    labels = table.values(label_column, _LABEL_FIX, known=label_names)
+    if unknown := natural_order(set(labels) - set(label_names)):
+        raise InputError(
+            f"{table.place(labels.index(unknown[0]), label_column)}: the training data has no label "
+            f"{listing(unknown)}, only {listing(label_names)}. Correct or remove those rows."
+        )
+    return _examples(table, rows, labels, label_names)
+
+
+def _examples(table: Table, rows: list[Row], labels: list[str], names: list[str]) -> Examples:
+    ids = {name: index for index, name in enumerate(names)}
+    return Examples(table, rows, torch.tensor([ids[label] for label in labels]), names)

@@ -1,0 +1,64 @@
+"""The choices that shape a fit, checked against each other."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hf_debias.data.prompts import Prompts
+from hf_debias.errors import InputError, listing
+
+DEFAULT_ENCODER = "intfloat/e5-base-v2"
+DEFAULT_METHOD = "prift-refined"
+METHODS = (DEFAULT_METHOD, "prift", "erm")
+ASSIGNMENTS = ("refined", "prototype", "probe", "oracle")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """See `hf_debias.fit`. `strengths` has one entry per confounder."""
+
+    method: str
+    assignment: str
+    strengths: list[float]
+    dro: bool
+    prototype_init: bool
+    seed: int
+
+
+def check_settings(
+    prompts: Prompts,
+    *,
+    method: str,
+    assignment: str | None,
+    strength: float | Mapping[str, float],
+    dro: bool,
+    prototype_init: bool,
+    seed: int,
+) -> Settings:
+    """Fill in the defaults that depend on the method, and refuse what does not go together."""
+    if method not in METHODS:
+        raise InputError(f"There is no method {method!r}. Choose one of {listing(METHODS)}.")
+    assignment = assignment or ("prototype" if method == "prift" else "refined")
+    if assignment not in ASSIGNMENTS:
+        raise InputError(f"There is no assignment {assignment!r}. Choose one of {listing(ASSIGNMENTS)}.")
+    if method != "prift" and not (dro and prototype_init):
+        raise InputError("--no-dro and --no-prototype-init are ablations of the paper's head. Add --method prift.")
+    if method != "erm" and not prompts.confounders:
+        raise InputError(
+            f"There is no confounder in {prompts.source}. Describe the shortcut in a [confounders.NAME] table, "
+            "or use --method erm for a plain classifier."
+        )
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed is {seed}. Choose one from 0 to {2**32 - 1}.")
+    return Settings(method, assignment, _strengths(strength, prompts), dro, prototype_init, seed)
+
+
+def _strengths(strength: float | Mapping[str, float], prompts: Prompts) -> list[float]:
+    names = [confounder.name for confounder in prompts.confounders]
+    given = dict(strength) if isinstance(strength, Mapping) else dict.fromkeys(names, strength)
+    for name, value in given.items():
+        if name not in names:
+            raise InputError(f"A strength is given for {name!r}, but the confounders are {listing(names)}.")
+        if not isinstance(value, int | float) or not math.isfinite(value) or value < 0:
+            raise InputError(f"The strength of {name!r} is {value!r}. Give 0 (no projection) or more; 1 is full.")
+    return [float(given.get(name, 1.0)) for name in names]
