@@ -1,5 +1,6 @@
 """`hf_debias.audit`."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -82,8 +83,9 @@ def audit(
         columns = columns or ([] if models else ["prediction"])
         _check_count(len(columns) + len(models))
         table = read_table(data, expect=[label_column, *group_columns, *columns, *text_columns], split="test")
+        source = table.name if isinstance(data, str | os.PathLike) else None
         names = label_column, group_columns, columns, text_columns, image_column
-        inputs = from_table(table, *names, overlapping=overlapping, group_names=group_names)
+        inputs = from_table(table, source, *names, overlapping=overlapping, group_names=group_names)
     if seed < 0:
         raise InputError(f"The seed is {seed}. Choose 0 or more.")
 

@@ -81,7 +81,7 @@ def _notes(scores: GroupScores, groups: list[GroupResult]) -> list[str]:
     notes = []
     rivals = [groups[i].name for i in np.flatnonzero(contenders(scores.group_accuracies)) if i != scores.worst_group]
     if rivals and scores.worst_group_accuracy < 1:
-        notes.append(f"On other rows of this kind, the worst group could also be {listing(rivals, 6)}.")
+        notes.append(f"Within noise, the worst group could also be {listing(rivals, 6)}.")
     if small := [group.name for group in groups if group.small and group.counted]:
         notes.append(
             f"Too small to judge, with fewer than {SMALL_GROUP} rows: {listing(small, 6)}. Small groups count towards "

@@ -16,6 +16,8 @@ def prediction_caveats(scores: GroupScores) -> list[str]:
             f"One class, {labels[predicted[0]]!r}, is always predicted. That makes the opportunity and odds gaps 0, "
             "and says nothing good about the classifier."
         )
+    elif len(predicted) > 1 and len(missed := np.setdiff1d(scores.true_labels, predicted)):
+        caveats.append(f"Never predicted: {listing(labels[c] for c in missed)}. If that is a stray label, correct it.")
     if len(scores.true_labels) > 1 and len(foreign := np.setdiff1d(predicted, scores.true_labels)):
         caveats.append(f"No row has the label {listing(labels[c] for c in foreign)}; predicting it counts as wrong.")
     return caveats

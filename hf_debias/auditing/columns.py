@@ -1,7 +1,9 @@
 """Labels or group values, from whatever container they come in, as integer codes with one name each."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -120,8 +122,9 @@ def _factorize(values: Any) -> tuple[list[Any], np.ndarray]:
         return _factorize_numbers(values)
     else:
         cells = values.tolist() if isinstance(values, np.ndarray) else values
-        position = {value: code for code, value in enumerate(dict.fromkeys(cells))}
-        distinct, codes = list(position), np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
+        position: dict[Any, int] = defaultdict(count().__next__)  # numbers each new value, in one pass at C speed
+        codes = np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
+        distinct = list(position)
     if any(isinstance(value, tuple | frozenset) or getattr(value, "ndim", 0) for value in distinct):
         raise TypeError
     return distinct, codes

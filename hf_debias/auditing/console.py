@@ -12,13 +12,15 @@ from hf_debias.auditing.report import FIGURES, AuditReport, GroupResult
 from hf_debias.terminal import one_line
 
 _WORST = "bold red"
+_ESTIMATE_WIDTH = len("100.0% (100.0 to 100.0)")
 
 
 def report_view(report: AuditReport) -> RenderableType:
     """A whole report: the groups, the headline figures, what they mean, and the notes."""
     reports = wording.compared(report)
-    source = f" of {wording.short_name(report.data)}" if report.data else ""
-    heading = _text(f"Audit of {' and '.join(reports)} on {wording.rows(report.count)}{source}", "bold")
+    if len(reports) > 1 and max(map(len, reports)) > _ESTIMATE_WIDTH:  # the verdict spells the names out
+        reports = dict(zip(("baseline", "audited"), reports.values(), strict=True))
+    heading = _text(f"{wording.title(report)}: {wording.source(report)}", "bold")
     sentences = [_text(line) for line in (wording.finding(report), wording.verdict(report)) if line]
     notes = [_text(f"Note: {note}", "dim") for note in report.notes]
     return Group(heading, "", _group_table(reports), "", _figure_table(reports), "", *sentences, *notes)
@@ -48,7 +50,7 @@ def _group_table(reports: dict[str, AuditReport]) -> Table:
     by_label = any(group.label is not None for group in first.groups)
     table = _table(["label"] * by_label + [first.attribute])
     table.add_column("rows", justify="right", no_wrap=True)
-    _add_classifiers(table, reports, "accuracy (95% interval)", 23)
+    _add_classifiers(table, reports, "accuracy (95% interval)", _ESTIMATE_WIDTH)
     shown = wording.shown_groups(list(reports.values()))
     for index in shown:
         group = first.groups[index]

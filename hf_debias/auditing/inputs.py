@@ -43,6 +43,7 @@ def from_arrays(predictions: Any, references: Any, groups: Any, texts: Any, **gr
 
 def from_table(
     table: Table,
+    name: str | None,
     label_column: str,
     group_columns: Sequence[str],
     prediction_columns: Sequence[str],
@@ -56,7 +57,7 @@ def from_table(
         return read_column(table.cells(column, fix), column, table.place, classes=True)
 
     references = classes(label_column, "Name the column of true labels with --label-column.")
-    attributes = {name: table.cells(name, "Name the groups' column with --group-column.") for name in group_columns}
+    attributes = {c: table.cells(c, "Name the groups' column with --group-column.") for c in group_columns}
     grouping = read_groups(attributes, place=table.place, **grouping_options)
     if len(grouping.names) > max(_MANY_GROUPS, len(table) / 2):
         raise InputError(
@@ -68,7 +69,7 @@ def from_table(
     text_columns = text_columns or ["text"] * bool(table.find("text"))
     texts = [table.cells(column, "Name the text column with --text-column.") for column in text_columns]
     images = image_sources(table, image_column) if image_column or (not texts and find_image_column(table)) else None
-    return Inputs(Source(table.name, table.row_numbers, texts, images), references, grouping, predictions)
+    return Inputs(Source(name, table.row_numbers, texts, images), references, grouping, predictions)
 
 
 def rename_predictions(inputs: Inputs, label_map: Mapping[Any, Any], model_labels: Sequence[str] = ()) -> None:

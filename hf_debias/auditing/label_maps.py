@@ -67,7 +67,7 @@ def choose_one(model: str, names: list[str], labels: list[str], label_map: Mappi
             return Decision(
                 indices,
                 assumption=f"The labels of {model} were matched to the data's by position: {pairs}. "
-                f"Confirm or correct that {_HOW.format(f'{names[0]}=0')}.",
+                f"Confirm or correct that {_HOW.format(repr(f'{names[0]}=0'))}.",
             )
     raise InputError(
         f"{model} predicts {listing(names)}, but the data's labels are {listing(labels)}. Say which is which "

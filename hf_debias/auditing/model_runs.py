@@ -55,8 +55,9 @@ class ModelRun:
 
     def predict(self) -> tuple[Column, np.ndarray]:
         """Each row's label, and whether the row could be read at all."""
+        problems: dict[int, str] = {}
         if isinstance(self.classifier, TextClassifier):
-            scores, problems = self.classifier.scores(self.inputs), {}
+            scores = self.classifier.scores(self.inputs)
         else:
             scores, problems = self.classifier.scores(self.inputs)
         readable = ~np.isin(np.arange(len(scores)), list(problems))

@@ -35,6 +35,17 @@ def short_name(name: str) -> str:
     return "/".join(path.parts[1:][-2:]) if path.is_absolute() else name
 
 
+def title(report: AuditReport) -> str:
+    """The classifier's name, or for predictions that have none, what they are split by."""
+    named = report.name not in ("prediction", "predictions")
+    return short_name(report.name) if named else f"Predictions by {report.attribute}"
+
+
+def source(report: AuditReport) -> str:
+    """The audited rows: "2,000 rows of test.csv"."""
+    return rows(report.count) + (f" of {short_name(report.data)}" if report.data else "")
+
+
 def describe(report: AuditReport, group: GroupResult) -> str:
     """A group in a sentence: "label 0, style Hemingway"."""
     value = group.group if report.attribute == "group" else f"{report.attribute} {group.group}"
@@ -49,10 +60,11 @@ def finding(report: AuditReport) -> str:
     if worst.accuracy == 1:
         return f"Accuracy is {percent(report.accuracy)}, and no scored group has a mistake."
     noise = "beyond noise" if report.intervals["accuracy_gap"][0] > 0 else "within noise"
+    remark = "That is too few rows to judge." if worst.small else f"The accuracy gap is {noise}."
     return (
         f"The worst group ({describe(report, worst)}) scores {percent(worst.accuracy)} on {rows(worst.count)}, "
-        f"against {percent(report.accuracy)} overall."
-    ) + (f" The accuracy gap is {noise}." if report.accuracy_gap > 0 else "")
+        f"against {percent(report.accuracy)} overall. {remark}"
+    )
 
 
 def verdict(report: AuditReport) -> str | None:

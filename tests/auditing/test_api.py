@@ -35,7 +35,7 @@ def test_a_close_second_is_named_and_a_distant_one_is_not():
     predictions = np.concatenate([np.arange(200) >= wrong for wrong in (60, 57, 5)])
     with pytest.warns(DebiasWarning, match="odds gap is undefined"):
         report = audit(predictions=predictions, references=[1] * 600, groups=np.repeat(list("abc"), 200))
-    assert report.notes == ["On other rows of this kind, the worst group could also be '1 / b'."]
+    assert report.notes == ["Within noise, the worst group could also be '1 / b'."]
 
 
 def test_two_classifiers():

@@ -35,6 +35,10 @@ def test_untidy_cells_give_the_clean_result(audit):
     assert audit("--json", **untidy) == audit("--json")
 
 
+def test_a_stray_label_is_pointed_out(audit):
+    assert "Never predicted: '#REF!'" in audit(label=["#REF!", *TABLE["label"][1:]]).stderr
+
+
 def test_warnings_stay_out_of_the_json(audit):
     _, stdout, stderr = audit("--json", style=list("aabbaabb"))
     assert json.loads(stdout)["equal_opportunity_gap"] is None
