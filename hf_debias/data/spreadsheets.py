@@ -116,10 +116,8 @@ def _find_header(rows: Iterator[Row], expect: Sequence[str]) -> tuple[tuple[int,
     wanted = {column_key(name) for name in expect}
     top = [[cell for cell in row if not is_missing(cell)] for row in islice(rows, _HEADER_SEARCH_ROWS)]
     found = [len(wanted & {column_key(cell) for cell in row}) for row in top]
-    if any(found):
-        index = found.index(max(found))
-    else:
-        index = next((index for index, row in enumerate(top) if row), 0)
+    first_filled = next((index for index, row in enumerate(top) if row), 0)
+    index = found.index(max(found)) if any(found) else first_filled
     return ((found[index], len(top[index])) if top else (0, 0)), index
 
 

@@ -1,6 +1,7 @@
 """When two cells mean the same label or group value."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -28,7 +29,7 @@ def value_name(cell: object) -> str:
 
 def value_key(cell: object) -> str:
     """What cells that mean the same value share: `Toxic` and `toxic `, `0` and `0.0`, `TRUE` and `True`."""
-    return value_name(cell).casefold()
+    return value_name(unicodedata.normalize("NFKC", str(cell))).casefold()
 
 
 def unify(cells: Iterable[object], known: Iterable[str] = ()) -> list[str]:

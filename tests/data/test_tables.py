@@ -1,0 +1,124 @@
+import csv
+
+import openpyxl
+import pandas as pd
+import pytest
+from datasets import Dataset, DatasetDict
+
+from hf_debias import DebiasWarning, InputError
+from hf_debias.data.tables import read_table, write_table
+from hf_debias.data.values import natural_order, unify
+
+CLEAN = 'text,label\n"café, then\nmore",0\nNA,1\nnull,0\n'
+COLUMNS = {"text": ["café, then\nmore", "NA", "null"], "label": ["0", "1", "0"]}
+
+
+def read(source):
+    table = read_table(source, expect=["text", "label"])
+    return {"text": table.texts("text"), "label": table.values("label", "")}
+
+
+@pytest.mark.filterwarnings("ignore:.*read as Windows-1252")
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode(),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("\n", "\r\n").encode(),
+        'text;label\n"café, then\nmore";0\nNA;1\nnull;0\n'.encode(),
+        ("Reviews, exported, today\n\n" + CLEAN).encode(),
+        CLEAN.replace("NA", ",\n\nNA").encode(),
+        CLEAN.replace("text,label", "Text, Label ").encode(),
+        CLEAN.replace('",0', '",0.0').replace(",1", ", 1").encode(),
+    ],
+    ids=["clean", "BOM", "UTF-16", "1252", "CRLF", "semicolons", "title", "empty rows", "header case", "numbers"],
+)
+def test_csv_as_people_save_it(tmp_path, content):
+    (tmp_path / "t.csv").write_bytes(content)
+    assert read(tmp_path / "t.csv") == COLUMNS
+
+
+def test_a_few_broken_bytes_are_counted_and_the_rest_stays_utf8(tmp_path):
+    (tmp_path / "t.csv").write_bytes("text,label\nné à Zürich,0\n".encode() + b"it\xe2\x80s,1\n")
+    with pytest.warns(DebiasWarning, match="2 broken UTF-8 bytes"):
+        assert read(tmp_path / "t.csv")["text"] == ["né à Zürich", "it\ufffds"]
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("t.tsv", lambda frame, path: frame.to_csv(path, sep="\t")),
+        ("t.json", lambda frame, path: frame.to_json(path)),
+        ("t.json", lambda frame, path: frame.to_json(path, orient="records")),
+        ("t.jsonl", lambda frame, path: frame.to_json(path, orient="records", lines=True)),
+        ("t.parquet", lambda frame, path: frame.to_parquet(path)),
+        ("t.xlsx", lambda frame, path: frame.to_excel(path, startrow=2)),
+        ("folder", lambda frame, path: DatasetDict(train=Dataset.from_pandas(frame)).save_to_disk(path)),
+    ],
+)
+def test_other_formats(tmp_path, name, write):
+    write(pd.DataFrame(COLUMNS).astype({"label": float}), tmp_path / name)
+    assert read(tmp_path / name) == COLUMNS
+
+
+def test_a_split_can_be_named(tmp_path):
+    other = Dataset.from_dict({"text": ["x"], "label": [0]})
+    DatasetDict(train=other, held_out=Dataset.from_dict(COLUMNS)).save_to_disk(tmp_path / "d")
+    assert read(f"{tmp_path / 'd'}:held_out") == COLUMNS
+
+
+def test_a_hub_id_goes_to_datasets(monkeypatch):
+    hub = {("owner/reviews", "train"): Dataset.from_dict(COLUMNS)}
+    monkeypatch.setattr("datasets.load_dataset", lambda name, split: hub[name, split])
+    assert read("owner/reviews") == COLUMNS
+    with pytest.raises(InputError, match="loading it from the Hub failed"):
+        read("owner/other")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "", "has no rows"),
+        ("t.csv", "text,label\n", "has no rows"),
+        ("t.jsonl", "", "has no rows"),
+        ("t.csv", "text,label\na,0\nb, c,1\n", "row 3 has 3 cells"),
+        ("t.csv", 'text,label\n"a,0\nb,1\n', "row 2: a quotation mark"),
+        ("t.csv", "text,text,label\na,b,0\n", "two columns called 'text'"),
+        ("t.csv", "text,label\na,0\n\nb,\n", "row 4, column 'label' is empty"),
+        ("t.jsonl", '{"text": "a", "label": 0}\n{"text"\n', "line 2 is not valid JSON"),
+        ("t.parquet", "text", "not a sound Parquet"),
+        ("t.xlsx", "text", "not an xlsx"),
+        ("t.pkl", "text", "Save it as CSV"),
+    ],
+)
+def test_bad_files_are_named(tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / name)
+
+
+RISKY = {"text": ["=1+1", "@x", "-a", "'=b", "plain", "<script>{x}"], "n": ["-1", "2", "3", "4", "5", "6"]}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".json", ".jsonl", ".parquet", ".xlsx"])
+def test_written_tables_read_back_unchanged(tmp_path, suffix):
+    write_table(tmp_path / f"t{suffix}", RISKY)
+    assert read_table(tmp_path / f"t{suffix}").columns == RISKY
+
+
+def test_no_text_becomes_a_formula(tmp_path):
+    write_table(tmp_path / "t.csv", RISKY)
+    write_table(tmp_path / "t.xlsx", RISKY)
+    assert list(csv.reader((tmp_path / "t.csv").read_text().splitlines()))[1:3] == [["'=1+1", "-1"], ["'@x", "2"]]
+    assert {cell.data_type for cell in openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"]} == {"s"}
+
+
+def test_spellings_of_one_value_are_unified():
+    assert unify(["toxic", "Toxic", "toxic ", "TRUE", True, "01", 1, 1.0, "None"], known=["true"]) == [
+        *["toxic"] * 3,
+        *["true"] * 2,
+        *["01", "1", "1", "None"],
+    ]
+    assert natural_order(["b", "10", "2", "b"]) == ["2", "10", "b"]

@@ -1,0 +1,127 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer import modules
+
+import hf_debias
+from hf_debias import DebiasWarning, InputError
+from hf_debias.encoders import text
+from hf_debias.encoders.batching import length_batches
+from hf_debias.encoders.text import TextEncoder
+
+TEXTS = ["good", "thou hath a bad place", "lol it was great dude", "good"]
+ROWS = [(each,) for each in TEXTS]
+
+
+@pytest.fixture
+def encoded_rows(monkeypatch, empty_cache):
+    """The size of each batch that reaches the encoder."""
+    sizes, embed = [], text.embed
+
+    def counting(encoder, pooler, tokens):
+        sizes.append(len(tokens["input_ids"]))
+        return embed(encoder, pooler, tokens)
+
+    monkeypatch.setattr(text, "embed", counting)
+    return sizes
+
+
+@pytest.mark.parametrize(
+    ("pooling", "include_prompt", "dense"),
+    [
+        ("mean", True, False),
+        ("mean", False, False),
+        ("cls", True, True),
+        ("lasttoken", True, False),
+        ("weightedmean", False, False),
+        (("max", "mean_sqrt_len_tokens"), True, True),
+    ],
+)
+def test_matches_sentence_transformers(tiny_encoder, tmp_path, reviews, pooling, include_prompt, dense):
+    stack = [modules.Transformer(tiny_encoder), modules.Pooling(32, pooling, include_prompt=include_prompt)]
+    stack += [modules.Dense(stack[1].get_embedding_dimension(), 12)] * dense
+    reference = SentenceTransformer(modules=stack, prompts={"task": "the food : "}, default_prompt_name="task")
+    reference.save(str(tmp_path / "encoder"), create_model_card=False)
+    hf_debias.fit(reviews(20), {}, encoder=tmp_path / "encoder", method="erm", verbose=False).save_pretrained(tmp_path)
+    model = transformers.AutoModel.from_pretrained(tmp_path)
+    embeddings = model(**model.tokenizer(TEXTS, padding=True, return_tensors="pt")).embeddings.detach()
+    np.testing.assert_allclose(embeddings, reference.encode(TEXTS, normalize_embeddings=True), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "sizes"),
+    [
+        ("distilbert", {"dim": 16, "n_layers": 1, "n_heads": 2, "hidden_dim": 16}),
+        ("roberta", {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}),
+        ("t5", {"d_model": 16, "num_layers": 1, "num_heads": 2, "d_ff": 16, "d_kv": 8}),
+        ("gpt2", {"n_embd": 16, "n_layer": 1, "n_head": 2}),
+    ],
+)
+def test_other_architectures_pool_their_own_states(kind, sizes, tiny_tokenizer, tmp_path, reviews):
+    source = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, vocab_size=40, **sizes)).eval()
+    source.save_pretrained(tmp_path / "encoder")
+    transformers.TokenizersBackend(
+        tokenizer_object=tiny_tokenizer.backend_tokenizer, unk_token="[UNK]", model_max_length=32
+    ).save_pretrained(tmp_path / "encoder")
+    hf_debias.fit(reviews(20), {}, encoder=tmp_path / "encoder", method="erm", verbose=False).save_pretrained(tmp_path)
+    model = transformers.AutoModel.from_pretrained(tmp_path)
+    embedding = model(**model.tokenizer(TEXTS, padding=True, return_tensors="pt")).embeddings[0]
+    states = (source.encoder if kind == "t5" else source)(tiny_tokenizer("good", return_tensors="pt")["input_ids"])[0]
+    torch.testing.assert_close(embedding, torch.nn.functional.normalize(states[0].mean(0), dim=0))
+
+
+def test_each_text_is_encoded_once(tiny_encoder, encoded_rows):
+    first = TextEncoder.load(tiny_encoder).encode(ROWS)
+    second = TextEncoder.load(tiny_encoder).encode([*ROWS, ("bad",)])
+    assert encoded_rows == [3, 1]
+    assert torch.equal(first, second[:4])
+    assert torch.equal(first[0], first[3])
+
+
+def test_a_saved_model_shares_the_cache_of_its_fit(tiny_encoder, encoded_rows, reviews, tmp_path):
+    columns = reviews(20)
+    hf_debias.fit(columns, {}, encoder=tiny_encoder, method="erm", verbose=False).save_pretrained(tmp_path / "model")
+    encoded_rows.clear()
+    TextEncoder.of(transformers.AutoModel.from_pretrained(tmp_path / "model")).encode([(t,) for t in columns["text"]])
+    assert encoded_rows == []
+
+
+def test_other_weights_or_settings_get_fresh_embeddings(tiny_encoder, encoded_rows, tmp_path):
+    folder = str(shutil.copytree(tiny_encoder, tmp_path / "e5"))
+    for settings in ({}, {"prefix": ""}, {"max_length": 16}):
+        TextEncoder.load(folder, **settings).encode(ROWS)
+    model = transformers.AutoModel.from_pretrained(tiny_encoder)
+    model.embeddings.word_embeddings.weight.data[5, 0] += 1
+    model.save_pretrained(folder)
+    TextEncoder.load(folder).encode(ROWS)
+    assert encoded_rows == [3, 3, 3, 3]
+
+
+def test_truncated_texts_are_counted(tiny_encoder, empty_cache):
+    with pytest.warns(DebiasWarning, match="1 of 2 texts were longer than 32 tokens"):
+        TextEncoder.load(tiny_encoder).encode([("good " * 29,), ("good " * 28,)])
+
+
+def test_an_encoder_with_missing_weights_is_refused(tiny_encoder, tiny_bert_config, tmp_path):
+    folder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
+    config = tiny_bert_config()
+    config.num_hidden_layers = 2
+    config.save_pretrained(folder)
+    with pytest.raises(InputError, match="no weights for"):
+        TextEncoder.load(str(folder))
+
+
+def test_batches_group_similar_lengths_within_the_budget():
+    assert list(length_batches([2, 50, 3, 10, 9, 2], token_budget=20)) == [[1], [3, 4], [2, 0, 5]]
+
+
+@pytest.mark.real_model
+def test_real_e5_matches_sentence_transformers():
+    texts = ["Café culture, naïvely put.", "A longer sentence about nothing much at all."]
+    expected = SentenceTransformer("intfloat/e5-small-v2").encode(texts, prompt="query: ")
+    embeddings = TextEncoder.load("intfloat/e5-small-v2").encode([(each,) for each in texts])
+    np.testing.assert_allclose(embeddings, expected, atol=1e-5)

@@ -1,0 +1,31 @@
+import pytest
+import torch
+from scipy.stats.contingency import association
+
+from hf_debias import DebiasWarning
+from hf_debias.data.prompts import Confounder
+from hf_debias.solvers.refinement import Refinement
+from hf_debias.text.assignment import Assignment
+from hf_debias.text.diagnostics import cramers_v, warn_of_doubts
+from hf_debias.text.examples import Examples
+
+
+def test_cramers_v_matches_scipy():
+    counts = [[30, 5, 9], [4, 40, 0], [7, 7, 20]]
+    assert cramers_v(torch.tensor([*counts, [0, 0, 0]])) == pytest.approx(association(counts))
+
+
+def check(agreement, clarity):
+    labels, values = torch.arange(80) % 2, torch.arange(80) // 40
+    confounder = Confounder("style", {"a": ["a"], "b": ["b"]}, {})
+    assignment = Assignment(confounder, "refined", values, torch.eye(2), Refinement(values, agreement, clarity))
+    warn_of_doubts(Examples(None, [], labels, ["x", "y"]), assignment)
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_doubtful_splits_get_a_warning():
+    check(0.8, 0.99)
+    with pytest.warns(DebiasWarning, match="separate little or nothing"):
+        check(0.1, 0.99)
+    with pytest.warns(DebiasWarning, match="only weakly"):
+        check(0.8, 0.9)
