@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from hf_debias.models.modeling_doublecca import DoubleCCAForImageClassification
     from hf_debias.models.modeling_prift import PriftForSequenceClassification
     from hf_debias.text.fitting import fit
+    from hf_debias.text.group_column import add_groups
+    from hf_debias.training.arguments import GroupRobustTrainingArguments
+    from hf_debias.training.trainer import GroupRobustTrainer
     from hf_debias.vision.api import zero_shot
 
 __version__ = "0.1.0"
@@ -29,9 +32,12 @@ __all__ = [
     "DebiasWarning",
     "DoubleCCAConfig",
     "DoubleCCAForImageClassification",
+    "GroupRobustTrainer",
+    "GroupRobustTrainingArguments",
     "InputError",
     "PriftConfig",
     "PriftForSequenceClassification",
+    "add_groups",
     "audit",
     "fit",
     "make_compute_metrics",
@@ -42,8 +48,11 @@ _MODULE_OF = {
     "AuditReport": "auditing.report",
     "DoubleCCAConfig": "models.configuration_doublecca",
     "DoubleCCAForImageClassification": "models.modeling_doublecca",
+    "GroupRobustTrainer": "training.trainer",
+    "GroupRobustTrainingArguments": "training.arguments",
     "PriftConfig": "models.configuration_prift",
     "PriftForSequenceClassification": "models.modeling_prift",
+    "add_groups": "text.group_column",
     "audit": "auditing.api",
     "fit": "text.fitting",
     "make_compute_metrics": "auditing.trainer_metrics",

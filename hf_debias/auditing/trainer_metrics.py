@@ -24,9 +24,11 @@ def make_compute_metrics(
     overlapping: bool = False,
     min_group_size: int = 1,
 ) -> Callable[[Any], dict[str, float]]:
-    """Make a `compute_metrics` that logs the five figures of `audit` and, for up to 32 groups, `accuracy/LABEL/GROUP`.
+    """Make a `compute_metrics` that logs the five figures of `audit`, and each group's accuracy and count.
 
         Trainer(..., eval_dataset=val, compute_metrics=make_compute_metrics(val["style"]))
+
+    The keys per group, `accuracy/LABEL/GROUP` and `count/LABEL/GROUP`, are left out beyond 32 groups.
 
     Args:
         groups: The evaluation rows' groups in the order that they are evaluated, in any form that `audit` takes.
@@ -73,9 +75,9 @@ def _first(arrays: Any) -> np.ndarray:
 
 def _flat(scores: GroupScores) -> dict[str, float]:
     rates = scores.group_accuracies
-    per_group = {
-        "/".join(filter(None, ("accuracy", *key))): accuracy
-        for key, accuracy, count in zip(scores.group_keys, rates.values.tolist(), rates.totals, strict=True)
-        if count
-    }
-    return scores.headline() | (per_group if len(per_group) <= _LOGGED_GROUPS else {})
+    shown = np.flatnonzero(rates.totals)
+    figures = scores.headline()
+    for title, values in (("accuracy", rates.values), ("count", rates.totals)):
+        for group in shown if len(shown) <= _LOGGED_GROUPS else ():
+            figures["/".join(filter(None, (title, *scores.group_keys[group])))] = values[group].item()
+    return figures

@@ -9,7 +9,7 @@ from hf_debias.cli.options import DATA_HELP, Overwrite, TextColumns
 from hf_debias.data.outputs import check_model_folder
 from hf_debias.errors import InputError
 from hf_debias.terminal import console
-from hf_debias.text.settings import DEFAULT_ENCODER, DEFAULT_METHOD
+from hf_debias.text.settings import DEFAULT_ENCODER, DEFAULT_METHOD, FineTuning
 
 
 def fit(
@@ -49,6 +49,16 @@ def fit(
     no_prototype_init: Annotated[
         bool, Option("--no-prototype-init", help="Ablate prift: start the head at random.")
     ] = False,
+    fine_tune: Annotated[bool, Option("--fine-tune", help="Train the encoder too: slower, and often better.")] = False,
+    epochs: Annotated[
+        float | None, Option(metavar="X", help=f"For --fine-tune; {FineTuning.epochs:g} by default.")
+    ] = None,
+    learning_rate: Annotated[
+        float | None, Option(metavar="X", help=f"For --fine-tune; {FineTuning.learning_rate:g} by default.")
+    ] = None,
+    batch_size: Annotated[
+        int | None, Option(metavar="N", help=f"For --fine-tune; {FineTuning.batch_size} by default.")
+    ] = None,
     seed: Annotated[int, Option(metavar="N", help="For the folds and the order of batches.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
@@ -73,6 +83,10 @@ def fit(
         max_length=max_length,
         dro=not no_dro,
         prototype_init=not no_prototype_init,
+        fine_tune=fine_tune,
+        epochs=epochs,
+        learning_rate=learning_rate,
+        batch_size=batch_size,
         seed=seed,
     )
     save_model(model, out)

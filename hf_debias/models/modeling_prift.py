@@ -60,7 +60,7 @@ class PriftForSequenceClassification(PreTrainedModel):
         "debias.directions",
         "debias.anchors",
         "debias.router_",
-        "group_head.",
+        "classifier.",
         "_prototypes",
     ]
 
@@ -77,7 +77,7 @@ class PriftForSequenceClassification(PreTrainedModel):
         self.encoder = encoder
         self.pooler = Pooler(config.pooling, config.pooling_skip_tokens, config.dense_layers)
         self.debias = CenteredProjection(sizes, strengths, width, routed=config.projection == "stratum")
-        self.group_head = nn.Linear(width, config.num_labels * config.outputs_per_label)
+        self.classifier = nn.Linear(width, config.num_labels * config.outputs_per_label)
         self.register_buffer("label_prototypes", torch.zeros(config.num_labels, width))
         self.register_buffer("confounder_prototypes", torch.zeros(sum(sizes), width))
         self.tokenizer: PriftTokenizer | None = None
@@ -100,7 +100,7 @@ class PriftForSequenceClassification(PreTrainedModel):
         """Classify the encoder's unit embeddings [n, d]: everything after the encoder, in float32."""
         with torch.autocast(embeddings.device.type, enabled=False):
             debiased = self.debias(embeddings.float())
-            logits = label_logits(self.group_head(debiased.to(self.group_head.weight.dtype)), self.config.num_labels)
+            logits = label_logits(self.classifier(debiased.to(self.classifier.weight.dtype)), self.config.num_labels)
             loss = None if labels is None else nn.functional.cross_entropy(logits.float(), labels)
         return PriftOutput(loss=loss, logits=logits.float(), embeddings=debiased)
 

@@ -1,5 +1,6 @@
 """A weighted logistic head, solved to convergence, with its L2 penalty chosen by cross-validation."""
 
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,9 @@ from hf_debias.terminal import progress_bar
 # The objective is mean loss + penalty / 2 x ‖W‖², on centred features of mean variance one.
 PENALTIES = (10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003)
 FOLDS = 5
-# The strongest penalty this close to the best loss wins: held-out rows share the shortcut, so they flatter weak ones.
+# Of the penalties this close to the best held-out loss, the one nearest to the usual best wins. The loss is flat and
+# noisy there, and it flatters weak penalties, since held-out rows share the shortcut.
+USUAL_PENALTY = 1.0
 LOSS_TOLERANCE = 0.02
 _SCALES = [2 ** (step / 2) for step in range(-2, 15)]
 _SEARCH_ROWS = 20_000
@@ -120,5 +123,6 @@ def _choose(held_out: Tensor, labels: Tensor, weights: Tensor) -> tuple[float, f
     # On separable rows every larger scale lowers the loss; a cost of a few rows' worth stops that.
     losses += weights.mean() * torch.tensor(_SCALES).log().clamp(min=0) * 0.5
     best, scale_index = losses.min(1)
-    chosen = int((best <= best.min() * (1 + LOSS_TOLERANCE)).nonzero()[0])
+    close = (best <= best.min() * (1 + LOSS_TOLERANCE)).nonzero().flatten().tolist()
+    chosen = min(close, key=lambda index: abs(math.log(PENALTIES[index] / USUAL_PENALTY)))
     return PENALTIES[chosen], _SCALES[int(scale_index[chosen])]

@@ -1,7 +1,7 @@
 """Which confounder value each training row has (Eq. 7, and our refinement)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +21,10 @@ UNKNOWN = -1
 
 @dataclass(frozen=True)
 class Known:
-    """What the table says of a confounder: `values` [n] hold `UNKNOWN` where the embeddings must tell."""
+    """A confounder's `values` [n], with `UNKNOWN` where the embeddings must still tell.
+
+    `source` is the name of an assignment, or "keywords".
+    """
 
     confounder: Confounder
     source: str
@@ -29,12 +32,9 @@ class Known:
 
 
 @dataclass(frozen=True)
-class Assignment:
-    """A confounder's `values` [n] and `prototypes` [values, d]. `source` is an assignment's name, or "keywords"."""
+class Assignment(Known):
+    """A value for every row, with the values' `prototypes` [values, d]."""
 
-    confounder: Confounder
-    source: str
-    values: Tensor
     prototypes: Tensor
     refinement: Refinement | None = None
 
@@ -74,16 +74,24 @@ def assign(known: Known, embeddings: Tensor, labels: Tensor, encoder: TextEncode
     if known.source == "probe" and (unknown := values == UNKNOWN).any():
         probe = fit_probe(embeddings[~unknown], values[~unknown], len(confounder.values), seed)
         values = torch.where(unknown, probe(embeddings).argmax(1), values)
-    if confounder.keywords:  # with no prompt to encode, a value's own rows stand for it
-        means = group_means(embeddings, values, len(confounder.values))
-        return Assignment(confounder, known.source, values, nn.functional.normalize(means, dim=-1))
-
-    prototypes = encode_prototypes(encoder, list(confounder.prompts.values()))
-    if known.source in ("probe", "oracle"):
+    prototypes = _confounder_prototypes(confounder, values, embeddings, encoder)
+    if known.source not in ("refined", "prototype"):
         return Assignment(confounder, known.source, values, prototypes)
     refinement = refine(embeddings, labels, prototypes)
     values = refinement.values if known.source == "refined" else (embeddings @ prototypes.T).argmax(1)
     return Assignment(confounder, known.source, values, prototypes, refinement)
+
+
+def with_fresh_prototypes(assignment: Assignment, embeddings: Tensor, encoder: TextEncoder) -> Assignment:
+    """The same values, with the prototypes of an encoder that has changed."""
+    prototypes = _confounder_prototypes(assignment.confounder, assignment.values, embeddings, encoder)
+    return replace(assignment, prototypes=prototypes)
+
+
+def _confounder_prototypes(confounder: Confounder, values: Tensor, embeddings: Tensor, encoder: TextEncoder) -> Tensor:
+    if confounder.keywords:  # with no prompt to encode, a value's own rows stand for it
+        return nn.functional.normalize(group_means(embeddings, values, len(confounder.values)), dim=-1)
+    return encode_prototypes(encoder, list(confounder.prompts.values()))
 
 
 def encode_prototypes(encoder: TextEncoder, prompts: Sequence[Sequence[str]]) -> Tensor:

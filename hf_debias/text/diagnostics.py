@@ -1,5 +1,7 @@
 """Tell the user what the prompts found, and whether to trust it."""
 
+from collections.abc import Sequence
+
 import torch
 from rich import box
 from rich.console import Group, RenderableType
@@ -8,8 +10,8 @@ from torch import Tensor
 
 from hf_debias.errors import listing, warn
 from hf_debias.solvers.groups import group_means
-from hf_debias.terminal import one_line
-from hf_debias.text.assignment import Assignment
+from hf_debias.terminal import console, one_line
+from hf_debias.text.assignment import Assignment, Known
 from hf_debias.text.examples import Examples
 
 # Below either bound, assignments were wrong on a sixth or more of the rows, or the prompts were irrelevant.
@@ -30,7 +32,17 @@ _PROMPT_ADVICE = (
 )
 
 
-def group_counts(examples: Examples, assignment: Assignment) -> Tensor:
+def report_groups(
+    examples: Examples, assignments: Sequence[Known], embeddings: Tensor | None, *, verbose: bool
+) -> None:
+    """Describe each confounder's groups if `verbose`, and warn of doubts either way."""
+    for assignment in assignments:
+        if verbose:
+            console().print(describe(examples, embeddings, assignment))
+        warn_of_doubts(examples, assignment)
+
+
+def group_counts(examples: Examples, assignment: Known) -> Tensor:
     """Rows per group, [labels, values]."""
     shape = len(examples.label_names), len(assignment.confounder.values)
     return torch.bincount(examples.labels * shape[1] + assignment.values, minlength=shape[0] * shape[1]).view(shape)
@@ -45,9 +57,10 @@ def cramers_v(counts: Tensor) -> float:
     return float((((counts - expected) ** 2 / expected).sum() / counts.sum() / (min(counts.shape) - 1)).sqrt())
 
 
-def warn_of_doubts(examples: Examples, assignment: Assignment) -> None:
+def warn_of_doubts(examples: Examples, assignment: Known) -> None:
     """Warn if the confounder was not found, or some groups have too few rows to learn from."""
-    confounder, refinement = assignment.confounder, assignment.refinement
+    confounder = assignment.confounder
+    refinement = assignment.refinement if isinstance(assignment, Assignment) else None
     counts = group_counts(examples, assignment)
     if unused := [value for value, total in zip(confounder.values, counts.sum(0), strict=True) if not total]:
         advice = {"keywords": "Check the keywords.", "oracle": "Check its column."}.get(assignment.source)
@@ -86,7 +99,7 @@ def warn_of_doubts(examples: Examples, assignment: Assignment) -> None:
         )
 
 
-def describe(examples: Examples, embeddings: Tensor, assignment: Assignment) -> RenderableType:
+def describe(examples: Examples, embeddings: Tensor | None, assignment: Known) -> RenderableType:
     """Group sizes, the link to the label, and typical texts of each value."""
     confounder = assignment.confounder
     counts = group_counts(examples, assignment)
@@ -118,11 +131,12 @@ def describe(examples: Examples, embeddings: Tensor, assignment: Assignment) -> 
     )
 
 
-def _typical_rows(embeddings: Tensor, labels: Tensor, assignment: Assignment, value: int) -> list[int]:
+def _typical_rows(embeddings: Tensor | None, labels: Tensor, assignment: Known, value: int) -> list[int]:
     """Rows nearest to the value's mean, from different labels where there are several."""
     rows = (assignment.values == value).nonzero().flatten()
-    centre = group_means(embeddings, assignment.values, len(assignment.prototypes))[value]
-    rows = rows[(embeddings @ centre)[rows].argsort(descending=True)]
+    if embeddings is not None:
+        centre = group_means(embeddings, assignment.values, len(assignment.confounder.values))[value]
+        rows = rows[(embeddings @ centre)[rows].argsort(descending=True)]
     by_label = [rows[labels[rows] == label].tolist() for label in labels[rows].unique()]
     in_turn = [ranked[rank] for rank in range(_EXAMPLES_PER_VALUE) for ranked in by_label if rank < len(ranked)]
     return in_turn[:_EXAMPLES_PER_VALUE]

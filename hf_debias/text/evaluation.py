@@ -4,12 +4,14 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from torch import Tensor
+import torch
 
 from hf_debias.auditing.api import audit
 from hf_debias.auditing.report import AuditReport
 from hf_debias.data.prompts import Prompts
+from hf_debias.encoders.text import TextEncoder
 from hf_debias.errors import DebiasWarning, listing, warn
+from hf_debias.models.modeling_prift import PriftForSequenceClassification
 from hf_debias.text.examples import Examples
 from hf_debias.text.keywords import keyword_values
 
@@ -40,8 +42,11 @@ class Evaluation:
             )
         return cls(examples, groups or {"group": ["all"] * len(examples.rows)})
 
-    def report(self, logits: Tensor) -> AuditReport:
-        """Audit a model's logits [n, labels]."""
+    @torch.no_grad()
+    def report(self, model: PriftForSequenceClassification, *, progress: bool) -> AuditReport:
+        """Audit a model on these rows."""
+        embeddings = TextEncoder.of(model).encode(self.examples.rows, "Encoding evaluation rows" if progress else None)
+        logits = model.classify(embeddings.to(model.device)).logits
         names = self.examples.label_names
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DebiasWarning)  # they are about the rate gaps, which fit does not show

@@ -2,10 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
-
-import torch
 
 from hf_debias.auditing.console import side_by_side
 from hf_debias.auditing.report import AuditReport
@@ -14,11 +12,11 @@ from hf_debias.encoders.text import TextEncoder
 from hf_debias.models.modeling_prift import PriftForSequenceClassification
 from hf_debias.terminal import console
 from hf_debias.text.assignment import assign, read_known
-from hf_debias.text.diagnostics import describe, warn_of_doubts
+from hf_debias.text.diagnostics import report_groups
 from hf_debias.text.evaluation import Evaluation
 from hf_debias.text.examples import read_evaluation, read_training, text_column_names
 from hf_debias.text.methods import Problem, solve
-from hf_debias.text.settings import DEFAULT_ENCODER, DEFAULT_METHOD, Settings, check_settings
+from hf_debias.text.settings import DEFAULT_ENCODER, DEFAULT_METHOD, check_fine_tuning, check_settings
 
 
 def fit(
@@ -36,6 +34,10 @@ def fit(
     max_length: int | None = None,
     dro: bool = True,
     prototype_init: bool = True,
+    fine_tune: bool = False,
+    epochs: float | None = None,
+    learning_rate: float | None = None,
+    batch_size: int | None = None,
     seed: int = 0,
     verbose: bool = True,
 ) -> PriftForSequenceClassification:
@@ -56,6 +58,10 @@ def fit(
         max_length: Tokens read per text. The default is 256, or the encoder's limit if that is lower.
         dro: With "prift", False trains on the plain mean loss.
         prototype_init: With "prift", False starts the head at random.
+        fine_tune: Train the encoder too, with Group DRO on the assigned groups (with "erm", on the mean loss).
+        epochs: Passes over the data in fine-tuning; 2 by default.
+        learning_rate: The peak rate in fine-tuning; 5e-5 by default.
+        batch_size: Rows per step in fine-tuning; 16 by default.
         seed: For the cross-validation folds and the order of batches.
         verbose: Whether to show progress, the inferred groups and the evaluation. Warnings are issued either way.
 
@@ -75,6 +81,7 @@ def fit(
         prototype_init=prototype_init,
         seed=seed,
     )
+    tuning = check_fine_tuning(fine_tune, epochs=epochs, learning_rate=learning_rate, batch_size=batch_size)
     text_columns = text_column_names(text_column)
     examples = read_training(train, checked, text_columns, label_column)
     confounders = [] if method == "erm" else checked.confounders
@@ -88,30 +95,27 @@ def fit(
 
     embeddings = text_encoder.encode(examples.rows, "Encoding" if verbose else None)
     assignments = [assign(entry, embeddings, examples.labels, text_encoder, seed) for entry in known]
-    for assigned in assignments:
-        if verbose:
-            console().print(describe(examples, embeddings, assigned))
-        warn_of_doubts(examples, assigned)
+    report_groups(examples, assignments, embeddings, verbose=verbose)
     problem = Problem(text_encoder, checked, text_columns, examples, embeddings, assignments)
+
+    reports = {}
+    if evaluation is not None and (tuning or method != "erm"):
+        baseline = solve(problem, replace(settings, method="erm"), progress=verbose)
+        reports["erm, frozen" if tuning else "erm"] = evaluation.report(baseline, progress=verbose)
     model = solve(problem, settings, progress=verbose)
+    if tuning:
+        from hf_debias.text.fine_tuning import fine_tune_encoder  # importing Trainer takes seconds
+
+        # Solving again makes the prototypes, the projection and the head those of the encoder that is saved.
+        model = solve(fine_tune_encoder(model, problem, settings, tuning, progress=verbose), settings, progress=verbose)
+        model.config.fit_settings["fine_tuning"] = asdict(tuning)
 
     if evaluation is not None:
-        reports = _evaluate(model, problem, settings, evaluation, verbose)
+        reports[f"{method}, fine-tuned" if tuning else method] = evaluation.report(model, progress=verbose)
         model.config.fit_settings["evaluation"] = {name: _figures(report) for name, report in reports.items()}
         if verbose:
             console().print("Accuracy on the evaluation rows, with 95% intervals", side_by_side(reports), "", sep="\n")
     return model
-
-
-@torch.no_grad()
-def _evaluate(
-    model: PriftForSequenceClassification, problem: Problem, settings: Settings, evaluation: Evaluation, verbose: bool
-) -> dict[str, AuditReport]:
-    embeddings = problem.encoder.encode(evaluation.examples.rows, "Encoding evaluation rows" if verbose else None)
-    models = {settings.method: model}
-    if settings.method != "erm":
-        models = {"erm": solve(problem, replace(settings, method="erm"), progress=verbose), **models}
-    return {name: evaluation.report(each.classify(embeddings.to(each.device)).logits) for name, each in models.items()}
 
 
 def _figures(report: AuditReport) -> dict[str, Any]:

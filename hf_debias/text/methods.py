@@ -87,7 +87,7 @@ def _empty_model(problem: Problem, settings: Settings) -> PriftForSequenceClassi
 
 def _fit_head(model: PriftForSequenceClassification, features: Tensor, labels: Tensor, **options: Any) -> None:
     head = fit_logistic(features, labels, **options)
-    model.group_head.load_state_dict({"weight": head.weight, "bias": head.bias})
+    model.classifier.load_state_dict({"weight": head.weight, "bias": head.bias})
     model.config.fit_settings["penalty"] = head.penalty
 
 
@@ -117,10 +117,10 @@ def _fit_prift(model: PriftForSequenceClassification, problem: Problem, settings
     if settings.prototype_init:
         start = prototype_weights(model.label_prototypes, [assignment.prototypes for assignment in assignments])
     else:
-        start = random_weights(model.group_head.out_features, embeddings.shape[1], settings.seed)
+        start = random_weights(model.classifier.out_features, embeddings.shape[1], settings.seed)
     groups = group_ids(problem.examples.labels, values, sizes)
     weight = train_group_head(model.debias(embeddings, values), groups, start, dro=settings.dro, seed=settings.seed)
-    model.group_head.load_state_dict({"weight": weight, "bias": torch.zeros(len(weight))})
+    model.classifier.load_state_dict({"weight": weight, "bias": torch.zeros(len(weight))})
     model.config.fit_settings.update(dro=settings.dro, prototype_init=settings.prototype_init)
 
 
@@ -133,11 +133,12 @@ def _stratum_means(embeddings: Tensor, assignment: Assignment) -> Tensor:
 
 
 def _routers(embeddings: Tensor, assignments: Sequence[Assignment], seed: int) -> tuple[Tensor, Tensor]:
-    """What picks a new text's values: the nearest prototype where that made the assignment, else a probe of it."""
+    """What picks a new text's values: the nearest prototype where that gives the assignment, else a probe of it."""
     weights, biases = [], []
     for assignment in assignments:
         size = len(assignment.prototypes)
-        probe = None if assignment.source == "prototype" else fit_probe(embeddings, assignment.values, size, seed)
+        nearest = torch.equal((embeddings @ assignment.prototypes.T).argmax(1), assignment.values)
+        probe = None if nearest else fit_probe(embeddings, assignment.values, size, seed)
         weights.append(probe.weight if probe else assignment.prototypes)
         biases.append(probe.bias if probe else torch.zeros(size))
     return torch.cat(weights), torch.cat(biases)

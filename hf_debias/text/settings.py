@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from hf_debias.data.prompts import Prompts
 from hf_debias.errors import InputError, listing
@@ -23,6 +24,27 @@ class Settings:
     dro: bool
     prototype_init: bool
     seed: int
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    """How long and how fast the encoder is trained. `batch_size` is the rows per optimizer step."""
+
+    epochs: float = 2.0
+    learning_rate: float = 5e-5
+    batch_size: int = 16
+
+
+def check_fine_tuning(fine_tune: bool, **options: Any) -> FineTuning | None:
+    """The settings for fine-tuning, or None for a frozen encoder. Options that are None keep their defaults."""
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, value in given.items():
+        flag = "--" + name.replace("_", "-")
+        if not fine_tune:
+            raise InputError(f"{flag} only applies to fine-tuning. Add --fine-tune, or leave it out.")
+        if not 0 < value < math.inf:
+            raise InputError(f"{flag} is {value}. Choose a number above 0.")
+    return FineTuning(**given) if fine_tune else None
 
 
 def check_settings(

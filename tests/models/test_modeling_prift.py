@@ -2,6 +2,7 @@ import json
 
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
 import hf_debias
@@ -53,14 +54,14 @@ def test_labels_keep_the_order_of_the_prompts(saved, reviews):
     columns = reviews()
     for model in (saved[0], AutoModel.from_pretrained(saved[1])):
         assert model.config.id2label == {0: "toxic", 1: "ok"}
-        predicted = [model.config.id2label[index] for index in run(model, columns["text"]).logits.argmax(1).tolist()]
-        assert sum(a == b for a, b in zip(predicted, columns["label"], strict=True)) > 140
+        first_score = run(model, columns["text"]).logits.softmax(1)[:, 0]
+        assert roc_auc_score([label == "toxic" for label in columns["label"]], first_score) > 0.8
 
 
 def test_label_probability_is_the_sum_over_its_groups(saved):
     model, _ = saved
     output = run(model)
-    by_group = model.group_head(output.embeddings).softmax(1)
+    by_group = model.classifier(output.embeddings).softmax(1)
     torch.testing.assert_close(output.logits.softmax(1), by_group.view(3, 2, -1).sum(2))
 
 
@@ -82,7 +83,7 @@ def test_bfloat16_encoder_keeps_the_head_in_float32(saved):
     half = AutoModel.from_pretrained(folder, dtype=torch.bfloat16).to("cpu")
     assert half.encoder.dtype == torch.bfloat16
     assert torch.equal(half.debias.directions, model.debias.directions)
-    assert torch.equal(half.group_head.weight, model.group_head.weight)
+    assert torch.equal(half.classifier.weight, model.classifier.weight)
     expected = run(model).logits.softmax(1).numpy()
     assert run(half).logits.softmax(1).numpy() == pytest.approx(expected, abs=0.1)
     assert run(half.to(torch.bfloat16)).logits.numpy().shape == (3, 2)

@@ -31,7 +31,7 @@ def test_noise_gets_a_stronger_penalty_than_a_hidden_signal():
     labels = torch.arange(400) % 2
     nuisance = torch.randn(400, 1) * 5
     hidden = torch.cat([nuisance + labels[:, None], nuisance], dim=1) + 0.1 * torch.randn(400, 2)
-    assert fit_logistic(torch.randn(400, 30), labels).penalty > 10 * fit_logistic(hidden, labels).penalty
+    assert fit_logistic(torch.randn(400, 30), labels).penalty > 3 * fit_logistic(hidden, labels).penalty
 
 
 def test_a_class_of_one_row_is_fitted(planted):

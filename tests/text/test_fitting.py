@@ -120,7 +120,7 @@ def test_paper_method_anchors_each_stratum_at_its_mean_intensity(fit, reviews):
 
 @pytest.mark.parametrize("ablation", [{"dro": False}, {"prototype_init": False}, {"strength": 0}, {"seed": 1}])
 def test_each_ablation_changes_the_paper_head(fit, ablation):
-    assert not torch.allclose(fit(method="prift", **ablation).group_head.weight, fit(method="prift").group_head.weight)
+    assert not torch.allclose(fit(method="prift", **ablation).classifier.weight, fit(method="prift").classifier.weight)
 
 
 @pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
@@ -137,7 +137,7 @@ def test_strength_is_per_confounder(fit, reviews, review_prompts):
 
     assert food_gap(1) < 0.4 * food_gap(0)
     assert food_gap(1) < food_gap(0.5) < food_gap(0)
-    assert fit(columns, prompts, method="prift").group_head.out_features == 2 * 2 * 2
+    assert fit(columns, prompts, method="prift").classifier.out_features == 2 * 2 * 2
 
 
 def test_pairs_are_read_as_pairs(fit, reviews, tmp_path):

@@ -1,0 +1,1 @@
+"""Fine-tuning any classifier for its worst group."""

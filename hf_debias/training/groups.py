@@ -1,0 +1,70 @@
+"""The groups of a training set."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hf_debias.data.values import natural_order
+from hf_debias.errors import InputError
+from hf_debias.training.rows import is_streamed, read_column, read_group_values
+
+_LABEL_COLUMNS = ("labels", "label", "label_ids")
+
+
+@dataclass(frozen=True)
+class TrainingGroups:
+    """The groups that have rows: their `names`, as "label/value", and each row's index into them."""
+
+    names: list[str]
+    ids: Tensor
+
+    @property
+    def sizes(self) -> Tensor:
+        """Rows per group."""
+        return torch.bincount(self.ids)
+
+
+def label_names(model: Any) -> dict[int, str] | None:
+    """The model's names for its classes, unless they are the placeholders LABEL_0, LABEL_1 and so on."""
+    id2label = getattr(getattr(model, "config", None), "id2label", None) or {}
+    return None if all(name == f"LABEL_{index}" for index, name in id2label.items()) else id2label
+
+
+def read_training_groups(dataset: Any, column: str, id2label: Mapping[int, str] | None) -> TrainingGroups:
+    """Cross each row's label with its value in `column`."""
+    if is_streamed(dataset):
+        raise InputError("GroupRobustTrainer has to count the groups first. Load train_dataset without streaming.")
+    values = read_group_values(dataset, column, "train_dataset")
+    if values is None:
+        raise InputError(
+            f"train_dataset has no rows with a column {column!r}. Set group_column, keep the column when you call "
+            "map, or infer it with hf_debias.add_groups."
+        )
+    distinct = natural_order(values)
+    if len(distinct) > max(20, len(values) / 2):
+        raise InputError(
+            f"Column {column!r} has {len(distinct):,} different values in {len(values):,} rows, so it looks like an "
+            "id. Set group_column to a column whose values many rows share."
+        )
+    labels = _read_labels(dataset)
+    rank = {value: position for position, value in enumerate(distinct)}
+    pairs = sorted(set(zip(labels, values, strict=True)), key=lambda pair: (pair[0], rank[pair[1]]))
+    ids = {pair: position for position, pair in enumerate(pairs)}
+    names = [f"{(id2label or {}).get(label, label)}/{value}" for label, value in pairs]
+    return TrainingGroups(names, torch.tensor([ids[pair] for pair in zip(labels, values, strict=True)]))
+
+
+def _read_labels(dataset: Any) -> list[int]:
+    labels = read_column(dataset, _LABEL_COLUMNS)
+    if labels is None:
+        raise InputError("train_dataset has no column 'label' or 'labels'. Rename its label column.")
+    for row, label in enumerate(labels):
+        if not isinstance(label, int) or label < 0:
+            raise InputError(
+                f"train_dataset, row {row} has the label {label!r}. GroupRobustTrainer needs one class index per row: "
+                "for names, use dataset.class_encode_column('label')."
+            )
+    return [int(label) for label in labels]

@@ -1,0 +1,119 @@
+"""What each row weighs in an optimizer step, and how that changes from step to step."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from hf_debias.data.outputs import staged
+from hf_debias.errors import InputError, listing, warn
+from hf_debias.solvers.group_dro import update_log_weights
+from hf_debias.solvers.groups import group_sums
+from hf_debias.training.arguments import GroupRobustTrainingArguments
+from hf_debias.training.groups import TrainingGroups
+
+WEIGHTS_FILE = "group_weights.json"
+_FORMAT_VERSION = 1
+_LOGGED_GROUPS = 32
+
+
+class GroupObjective:
+    """The loss of one optimizer step, given out in parts that add up over its batches and processes.
+
+    A step is `begin_step`, `loss` for each batch, then `end_step`. Group DRO's weights move at the end, since a step's
+    group losses are not known before its last batch. `add_up` sums a tensor over the processes.
+    """
+
+    def __init__(
+        self, groups: TrainingGroups, args: GroupRobustTrainingArguments, add_up: Callable[[Tensor], Tensor]
+    ) -> None:
+        self.args = args
+        self.add_up = add_up
+        self.names = groups.names
+        self.ids = groups.ids.to(args.device)
+        self.sizes = groups.sizes.float().to(args.device)
+        uniform = torch.ones_like(self.sizes) / len(self.names)
+        self.drawn_shares = uniform if args.balanced_sampling else self.sizes / self.sizes.sum()
+        self.log_weights = (self.drawn_shares if args.objective == "erm" else uniform).log()
+        self._step_counts: Tensor | None = None
+        self._step_losses = torch.zeros_like(self.sizes)
+        self._unlogged_counts = torch.zeros_like(self.sizes)
+        self._unlogged_losses = torch.zeros_like(self.sizes)
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Each group's share of the objective."""
+        return dict(zip(self.names, self.log_weights.exp().tolist(), strict=True))
+
+    def begin_step(self, rows: Tensor) -> None:
+        """Count the groups of the step, given the numbers of all its rows in this process."""
+        self._step_counts = self.add_up(self._count(rows))
+        self._step_losses.zero_()
+
+    def loss(self, row_losses: Tensor, rows: Tensor) -> Tensor:
+        """One batch's part of the step's loss (Eq. 10). Outside a step, the batch stands alone."""
+        counts = self._count(rows) if self._step_counts is None else self._step_counts
+        sums = group_sums(row_losses, self.ids[rows], len(self.names))
+        self._step_losses += sums.detach()
+        if self.args.objective == "group_dro":
+            return (self.log_weights.exp() * sums / counts.clamp(min=1)).sum()
+        return (self.log_weights.exp() / self.drawn_shares * sums).sum() / counts.sum()
+
+    def end_step(self) -> None:
+        """Update the weights from the step's mean loss per group (Eq. 9). An absent group's loss is zero."""
+        if self._step_counts is None:
+            return
+        # A step that overflows in half precision is skipped, and must not ruin the weights either.
+        counts, sums = self._step_counts, self.add_up(self._step_losses).nan_to_num(0.0, 0.0)
+        if self.args.objective == "group_dro":
+            losses = sums / counts.clamp(min=1) + self.args.dro_size_adjustment / self.sizes.sqrt()
+            self.log_weights = update_log_weights(self.log_weights, losses, self.args.dro_step_size)
+        self._unlogged_counts += counts
+        self._unlogged_losses += sums
+        self._step_counts = None
+
+    def take_logs(self) -> dict[str, float]:
+        """The weights, and the mean losses since the last call. Of many groups, only those that weigh most."""
+        shown = self.log_weights.argsort(descending=True, stable=True)[:_LOGGED_GROUPS].sort().values.tolist()
+        weights, counts, sums = (
+            t.tolist() for t in (self.log_weights.exp(), self._unlogged_counts, self._unlogged_losses)
+        )
+        self._unlogged_counts.zero_()
+        self._unlogged_losses.zero_()
+        losses = {f"group_loss/{self.names[g]}": sums[g] / counts[g] for g in shown if counts[g]}
+        return losses | {f"group_weight/{self.names[g]}": weights[g] for g in shown}
+
+    def save(self, checkpoint: Path) -> None:
+        """Write Group DRO's weights into a checkpoint. The other objectives have no state."""
+        if self.args.objective == "group_dro":
+            state = {"format_version": _FORMAT_VERSION, "groups": self.names, "log_weights": self.log_weights.tolist()}
+            with staged(checkpoint / WEIGHTS_FILE) as draft:
+                draft.write_text(json.dumps(state, indent=2), encoding="utf-8")
+
+    def restore(self, checkpoint: Path) -> None:
+        """Read Group DRO's weights from a checkpoint."""
+        path = checkpoint / WEIGHTS_FILE
+        if self.args.objective != "group_dro":
+            return
+        if not path.is_file():
+            warn(f"{checkpoint} has no {WEIGHTS_FILE}, so the group weights start out uniform.")
+            return
+        try:
+            state = json.loads(path.read_text(encoding="utf-8"))
+            if state["format_version"] > _FORMAT_VERSION:
+                raise InputError(f"{path} was written by a newer hf_debias. Upgrade hf_debias.")
+            names, log_weights = state["groups"], state["log_weights"]
+        except (json.JSONDecodeError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged. Resume from another checkpoint, or delete the file.") from error
+        if names != self.names:
+            raise InputError(
+                f"{checkpoint} was trained on the groups {listing(names)}, and this data has {listing(self.names)}. "
+                f"Resume with the same data, or delete its {WEIGHTS_FILE}."
+            )
+        self.log_weights = self.log_weights.new_tensor(log_weights)
+
+    def _count(self, rows: Tensor) -> Tensor:
+        groups = self.ids[rows.to(self.ids.device)]
+        return group_sums(torch.ones_like(groups, dtype=torch.float32), groups, len(self.names))
