@@ -11,9 +11,17 @@ def register_models_on_import() -> None:
 
 
 def _register(_: ModuleType) -> None:
-    from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
+    from transformers import (
+        AutoConfig,
+        AutoModel,
+        AutoModelForImageClassification,
+        AutoModelForSequenceClassification,
+        AutoTokenizer,
+    )
 
+    from hf_debias.models.configuration_doublecca import DoubleCCAConfig
     from hf_debias.models.configuration_prift import PriftConfig
+    from hf_debias.models.modeling_doublecca import DoubleCCAForImageClassification
     from hf_debias.models.modeling_prift import PriftForSequenceClassification
     from hf_debias.models.tokenization_prift import PriftTokenizer
 
@@ -21,3 +29,7 @@ def _register(_: ModuleType) -> None:
     AutoTokenizer.register(PriftConfig, tokenizer_class=PriftTokenizer, exist_ok=True)
     for auto_class in (AutoModel, AutoModelForSequenceClassification):
         auto_class.register(PriftConfig, PriftForSequenceClassification, exist_ok=True)
+
+    AutoConfig.register(DoubleCCAConfig.model_type, DoubleCCAConfig, exist_ok=True)
+    for auto_class in (AutoModel, AutoModelForImageClassification):
+        auto_class.register(DoubleCCAConfig, DoubleCCAForImageClassification, exist_ok=True)
