@@ -1,5 +1,95 @@
 """`hf-debias zero-shot`."""
 
+from pathlib import Path
+from typing import Annotated
 
-def zero_shot() -> None:
+from typer import Option
+
+from hf_debias.cli.options import Overwrite
+from hf_debias.data.outputs import check_model_folder
+from hf_debias.data.prompts import read_prompts
+from hf_debias.terminal import console
+from hf_debias.vision.settings import (
+    DEFAULT_BACKBONE,
+    DEFAULT_CALIBRATION,
+    DEFAULT_RIDGE,
+    DEFAULT_SENTENCE_ENCODER,
+    METHODS,
+    check_prompts,
+)
+
+
+def zero_shot(
+    prompts: Annotated[Path, Option(metavar="FILE", help="The TOML file that describes the labels and the shortcut.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the model.")],
+    method: Annotated[
+        str | None,
+        Option(metavar="NAME", help=f"{', '.join(METHODS)}. By default, the most robust one that the prompts allow."),
+    ] = None,
+    backbone: Annotated[
+        str,
+        Option(
+            metavar="MODEL",
+            help="A transformers CLIP or SigLIP model (Hub id or folder), or an open_clip model: RN50:openai, "
+            "hf-hub:ID or local-dir:FOLDER.",
+        ),
+    ] = DEFAULT_BACKBONE,
+    sentence_encoder: Annotated[
+        str, Option(metavar="MODEL", help="DoubleCCA's sentence-transformers model: Hub id or folder.")
+    ] = DEFAULT_SENTENCE_ENCODER,
+    unlabeled: Annotated[
+        str | None, Option(metavar="FOLDER", help="Fit a group-balanced head to these images. No label is read.")
+    ] = None,
+    labeled: Annotated[
+        str | None, Option(metavar="FOLDER", help="Train a Contrastive Adapter on these images and their labels.")
+    ] = None,
+    label_column: Annotated[str, Option(metavar="NAME", help="The column of --labeled with the labels.")] = "label",
+    language_model: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="Let this model write more sentences: Hub id, folder, or name at --endpoint."),
+    ] = None,
+    endpoint: Annotated[
+        str | None, Option(metavar="URL", help="A chat completion server to ask. Put its key in HF_DEBIAS_API_KEY.")
+    ] = None,
+    sentences: Annotated[
+        int | None, Option(metavar="N", help="Built-in sentences per class; 84 by default, fewer for many classes.")
+    ] = None,
+    dimensions: Annotated[
+        int | None, Option(metavar="N", help="Size of the first CCA's space; 64 by default, more for many classes.")
+    ] = None,
+    ridge: Annotated[
+        float, Option(metavar="X", help="The first CCA's regularisation, in mean variances.")
+    ] = DEFAULT_RIDGE,
+    first_cca_only: Annotated[bool, Option("--first-cca-only", help="Ablate DoubleCCA: skip the second CCA.")] = False,
+    calibration: Annotated[
+        float, Option(metavar="X", help="Orth-Cali's lambda; 0 is its projection alone.")
+    ] = DEFAULT_CALIBRATION,
+    seed: Annotated[int, Option(metavar="N", help="For random sentences, sampling and training.")] = 0,
+    overwrite: Overwrite = False,
+) -> None:
     """Build an image classifier from words alone."""
+    check_model_folder(out, overwrite=overwrite)
+    check_prompts(read_prompts(prompts))  # a typo should not have to wait for torch
+
+    from hf_debias.hub.saving import save_model
+    from hf_debias.vision import api
+
+    model = api.zero_shot(
+        prompts,
+        method=method,
+        backbone=backbone,
+        sentence_encoder=sentence_encoder,
+        unlabeled=unlabeled,
+        labeled=labeled,
+        label_column=label_column,
+        language_model=language_model,
+        endpoint=endpoint,
+        sentences=sentences,
+        dimensions=dimensions,
+        ridge=ridge,
+        first_cca_only=first_cca_only,
+        calibration=calibration,
+        seed=seed,
+    )
+    save_model(model, out)
+    console().print(f"Saved the model to {out}", soft_wrap=True)

@@ -2,8 +2,8 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from hf_debias.data.decoding import read_text
 from hf_debias.data.values import value_key, value_name
 from hf_debias.errors import InputError, listing
 
-_TABLES = ("labels", "confounders")
+_TABLES = ("labels", "confounders", "kinds", "descriptions", "groups")
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,17 @@ class Confounder:
 
 @dataclass(frozen=True)
 class Prompts:
-    """A checked prompts file. `source` names it in messages."""
+    """A checked prompts file. `source` names it in messages.
+
+    The last three tables are for images and are keyed by label; `groups` then by confounder value.
+    """
 
     source: str
     labels: dict[str, list[str]]
     confounders: list[Confounder]
+    kinds: dict[str, list[str]] = field(default_factory=dict)
+    descriptions: dict[str, list[str]] = field(default_factory=dict)
+    groups: dict[str, dict[str, list[str]]] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         """The structure that `read_prompts` takes."""
@@ -55,7 +61,8 @@ class Prompts:
             }
             for confounder in self.confounders
         }
-        return {"labels": self.labels, "confounders": confounders}
+        for_images: dict[str, Any] = {"kinds": self.kinds, "descriptions": self.descriptions, "groups": self.groups}
+        return {"labels": self.labels, "confounders": confounders} | {k: v for k, v in for_images.items() if v}
 
 
 def read_prompts(prompts: str | os.PathLike[str] | Mapping[str, Any]) -> Prompts:
@@ -71,7 +78,12 @@ def read_prompts(prompts: str | os.PathLike[str] | Mapping[str, Any]) -> Prompts
         _confounder(name, table, f"{source}: [confounders.{name}]")
         for name, table in _named(document.get("confounders", {}), f"{source}: [confounders]").items()
     ]
-    return Prompts(source, labels, confounders)
+    kinds, descriptions = (
+        _keyed_by(labels, "[labels]", _phrase_table(document.get(name, {}), where), where)
+        for name, where in (("kinds", f"{source}: [kinds]"), ("descriptions", f"{source}: [descriptions]"))
+    )
+    groups = _groups(document.get("groups", {}), source, labels, confounders)
+    return Prompts(source, labels, confounders, kinds, descriptions, groups)
 
 
 def _read_toml(name: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
@@ -112,6 +124,33 @@ def _phrases(entry: Any, where: str, *, may_be_empty: bool = False) -> list[str]
 
 def _phrase_table(table: Any, where: str) -> dict[str, list[str]]:
     return {name: _phrases(entry, f"{where} {name}") for name, entry in _named(table, where).items()}
+
+
+def _keyed_by(names: Iterable[str], home: str, table: dict[str, Any], where: str) -> dict[str, Any]:
+    """A table whose keys must be among `names`, which come from the table `home`, under their spelling there."""
+    spelling = {value_key(name): name for name in names}
+    for name in table:
+        if value_key(name) not in spelling:
+            known = listing(spelling.values()) or "no entries"
+            raise InputError(f"{where} has {name!r}, but {home} has {known}. Use the same names in both.")
+    return {spelling[value_key(name)]: entry for name, entry in table.items()}
+
+
+def _groups(
+    table: Any, source: str, labels: Iterable[str], confounders: list[Confounder]
+) -> dict[str, dict[str, list[str]]]:
+    values = [value for confounder in confounders for value in confounder.values]
+    keys = [value_key(value) for value in values]
+    groups = {}
+    heading = f"{source}: [groups]"
+    for label, entries in _keyed_by(labels, "[labels]", _named(table, heading), heading).items():
+        where = f"{source}: [groups.{label}]"
+        groups[label] = _keyed_by(values, "[confounders]", _phrase_table(entries, where), where)
+        if shared := [value for value in groups[label] if keys.count(value_key(value)) > 1]:
+            raise InputError(
+                f"{where} has {listing(shared)}, a value of several confounders. Rename it in one of them."
+            )
+    return groups
 
 
 def _confounder(name: str, table: Any, where: str) -> Confounder:

@@ -1,0 +1,211 @@
+"""`hf_debias.zero_shot`: from a prompts file to an image classifier."""
+
+import copy
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hf_debias.data.prompts import read_prompts
+from hf_debias.encoders.backbone import Backbone, load_transformers_backbone
+from hf_debias.errors import InputError, listing, warn
+from hf_debias.models.modeling_doublecca import Adapter, DoubleCCAForImageClassification
+from hf_debias.terminal import console
+from hf_debias.vision.adapter import train_adapter
+from hf_debias.vision.attribute_bias import attribute_bias_score
+from hf_debias.vision.balancing import Groups, balanced_head, infer_groups
+from hf_debias.vision.classes import scored_classes
+from hf_debias.vision.heads import Head, Words, build_head
+from hf_debias.vision.images import MIN_IMAGES_PER_LABEL, Images, read_labeled, read_unlabeled, scarce_labels
+from hf_debias.vision.settings import (
+    DEFAULT_BACKBONE,
+    DEFAULT_CALIBRATION,
+    DEFAULT_RIDGE,
+    DEFAULT_SENTENCE_ENCODER,
+    Settings,
+    check_endpoint,
+    check_prompts,
+    check_settings,
+    default_method,
+)
+from hf_debias.vision.summary import describe
+
+
+def zero_shot(
+    prompts: str | os.PathLike[str] | Mapping[str, Any],
+    *,
+    method: str | None = None,
+    backbone: str | os.PathLike[str] = DEFAULT_BACKBONE,
+    sentence_encoder: str | os.PathLike[str] = DEFAULT_SENTENCE_ENCODER,
+    unlabeled: Any = None,
+    labeled: Any = None,
+    label_column: str = "label",
+    language_model: str | os.PathLike[str] | None = None,
+    endpoint: str | None = None,
+    sentences: int | None = None,
+    dimensions: int | None = None,
+    ridge: float = DEFAULT_RIDGE,
+    first_cca_only: bool = False,
+    calibration: float = DEFAULT_CALIBRATION,
+    seed: int = 0,
+    verbose: bool = True,
+) -> DoubleCCAForImageClassification:
+    """Build an image classifier from words, one that does not lean on the shortcuts that `prompts` describes.
+
+    Args:
+        prompts: A TOML prompts file, or the same structure as a dict.
+        method: "plain", "waffle", "doublecca", "orth-cali", "perception", "doublecca+orth-cali" or
+            "doublecca+perception". By default "doublecca" without a confounder, "doublecca+orth-cali" with one, and
+            "perception" if there are kinds as well.
+        backbone: A transformers CLIP or SigLIP model (Hub id or folder), or an open_clip model: "RN50:openai",
+            "hf-hub:owner/name" or "local-dir:folder".
+        sentence_encoder: DoubleCCA's sentence-transformers model: its Hub id or folder.
+        unlabeled: Images (a folder, a `Dataset` or a table) to which a group-balanced head is fitted. Their labels and
+            confounder values are inferred, never read.
+        labeled: Images with labels, on which a Contrastive Adapter is trained. Their confounder column is never read.
+        label_column: The column of `labeled` with the labels.
+        language_model: A transformers model that writes more sentences for DoubleCCA, or its name at `endpoint`.
+        endpoint: The URL of a chat completion server that writes them. Its key comes from `HF_DEBIAS_API_KEY`.
+        sentences: Built-in sentences per class. The default is 84, or fewer beyond seven classes.
+        dimensions: Size of the first CCA's common space. The default is 64, or more beyond 32 classes.
+        ridge: The first CCA's regularisation, as a multiple of the embeddings' mean variance.
+        first_cca_only: Add up Eq. 6's two scores and skip the second CCA, as the paper's ablation does.
+        calibration: Orth-Cali's λ. 0 leaves its projection alone.
+        seed: For the random sequences, the language model, the folds and the adapter.
+        verbose: Whether to show progress and a summary. Warnings are issued either way.
+
+    Returns:
+        The model, with its image processor. `model.config.fit_settings` records how it was built.
+
+    Raises:
+        InputError: If the prompts, the images or a setting is wrong.
+    """
+    checked = read_prompts(prompts)
+    check_prompts(checked)
+    method = method or default_method(checked)
+    settings = Settings(method, sentences, dimensions, ridge, first_cca_only, calibration, seed)
+    check_settings(settings, checked, has_language_model=bool(language_model or endpoint))
+    check_endpoint(endpoint)
+    images = None
+    if unlabeled is not None and labeled is not None:
+        raise InputError("Give --unlabeled or --labeled, not both.")
+    if unlabeled is not None:
+        images = read_unlabeled(unlabeled, checked)
+    if labeled is not None:
+        images = read_labeled(labeled, checked, label_column)
+
+    loaded = _load_backbone(os.fspath(backbone))
+    classes = scored_classes(checked)
+    record = settings.record(len(classes)) | {"supervision": "prompts"}
+    second_encoder, written = None, []
+    if settings.uses("doublecca"):
+        from hf_debias.encoders.sentences import load_sentence_encoder  # slow to import
+
+        second_encoder = load_sentence_encoder(os.fspath(sentence_encoder))
+        record["sentence_encoder"] = _public_name(sentence_encoder)
+    if language_model or endpoint:
+        from hf_debias.vision.language_model import write_sentences
+
+        name = os.fspath(language_model) if language_model else None
+        written = write_sentences(classes, name, endpoint, seed=seed, progress=verbose)
+        record |= {"language_model": name and _public_name(name), "written_sentences": written}
+    words = Words(checked, loaded, second_encoder, written, verbose)
+
+    head, adapter = build_head(words, settings), None
+    if method not in ("plain", "waffle"):
+        record["attribute_bias"] = _attribute_bias(words)
+    if images is not None:
+        head, adapter = _learn_from(images, head, words, seed, record)
+    if verbose:
+        console().print(describe(record))
+    return _assemble(words, head, adapter, record)
+
+
+def _load_backbone(name: str) -> Backbone:
+    if Path(name).exists():
+        if not (Path(name) / "open_clip_config.json").is_file() or (Path(name) / "config.json").is_file():
+            return load_transformers_backbone(name)
+        name = f"local-dir:{name}"
+    elif "/" in name and ":" not in name:
+        return load_transformers_backbone(name)
+    from hf_debias.encoders.open_clip_backbone import load_open_clip_backbone  # slow to import
+
+    return load_open_clip_backbone(name)
+
+
+def _public_name(name: str | os.PathLike[str]) -> str | None:
+    """A Hub id as it is. A local path has no place in a model that may be shared."""
+    return None if Path(name).exists() else os.fspath(name)
+
+
+def _attribute_bias(words: Words) -> dict[str, dict[str, float]]:
+    encoders = {"backbone": None} | ({"sentence_encoder": words.sentence_encoder} if words.sentence_encoder else {})
+    return {
+        confounder.name: {
+            role: round(attribute_bias_score(words.group_embeddings(confounder, encoder)), 4)
+            for role, encoder in encoders.items()
+        }
+        for confounder in words.prompts.confounders
+    }
+
+
+def _learn_from(
+    images: Images, head: Head, words: Words, seed: int, record: dict[str, Any]
+) -> tuple[Head, Adapter | None]:
+    """A new head from unlabelled images, or an adapter from labelled ones. What was done goes into `record`."""
+    embeddings, rows = images.encode(words.backbone.images, progress=words.progress)
+    labels = head(embeddings).argmax(1) if images.labels is None else images.labels[rows]
+    if scarce := scarce_labels(labels, words.prompts):
+        found = "were predicted as" if images.labels is None else "can be read of"
+        warn(
+            f"Fewer than {MIN_IMAGES_PER_LABEL} images {found} {listing(scarce)}, so the images are not used and the "
+            "model rests on the prompts alone. Add such images, or reword their prompts."
+        )
+        return head, None
+    groups = infer_groups(embeddings, labels, words)
+    record |= {"images": len(rows), "inferred_groups": _counts(groups, words)}
+    if images.labels is None:
+        record["supervision"] = "unlabeled images"
+        # Inferred labels are noisiest in the small groups, which weigh most, so the words keep half the say.
+        return head.averaged_with(balanced_head(embeddings, groups, seed=seed, progress=words.progress)), None
+    group_ids = groups.ids if groups.sizes else None
+    adapter, epoch = train_adapter(embeddings, labels, group_ids, head, seed=seed, progress=words.progress)
+    record |= {"supervision": "labeled images", "adapter_epoch": epoch}
+    return head, adapter
+
+
+def _counts(groups: Groups, words: Words) -> dict[str, dict[str, dict[str, int]]]:
+    """Images by confounder, label and value."""
+    return {
+        confounder.name: {
+            label: {
+                value: int(((groups.labels == i) & (groups.values[:, column] == j)).sum())
+                for j, value in enumerate(confounder.values)
+            }
+            for i, label in enumerate(words.prompts.labels)
+        }
+        for column, confounder in enumerate(words.prompts.confounders)
+    }
+
+
+def _assemble(
+    words: Words, head: Head, adapter: Adapter | None, record: dict[str, Any]
+) -> DoubleCCAForImageClassification:
+    encoder = words.backbone.images
+    config = copy.deepcopy(encoder.config)
+    config.update(
+        {
+            "id2label": dict(enumerate(words.prompts.labels)),
+            "label2id": {label: index for index, label in enumerate(words.prompts.labels)},
+            "kinds_per_label": head.kinds_per_label,
+            "num_contexts": head.weight.shape[1],
+            "adapter_size": adapter.down.out_features if adapter else None,
+            "prompts": words.prompts.to_dict(),
+            "fit_settings": record,
+        }
+    )
+    model = DoubleCCAForImageClassification(config, encoder.tower)
+    model.class_head.load_state_dict({"weight": head.weight.flatten(0, 1), "bias": head.bias.flatten()})
+    model.adapter = adapter
+    model.image_processor = encoder.processor
+    return model.to(next(encoder.tower.parameters()).device).eval()

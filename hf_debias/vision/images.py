@@ -1,0 +1,98 @@
+"""The user's own images, with labels or without."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hf_debias.data.images import image_sources, list_images, split_folder
+from hf_debias.data.prompts import Prompts
+from hf_debias.data.table import Table
+from hf_debias.data.tables import read_table
+from hf_debias.encoders.image import ImageEncoder
+from hf_debias.errors import InputError, listing, warn
+
+MIN_IMAGES_PER_LABEL = 10
+_NAMED_PROBLEMS = 10
+_SAVED_DATASET_FILES = ("state.json", "dataset_dict.json")
+
+
+@dataclass(frozen=True)
+class Images:
+    """A table's images, for `open_image`, and their label ids [n] if they are to be used."""
+
+    table: Table
+    sources: list[Any]
+    labels: Tensor | None = None
+
+    def encode(self, encoder: ImageEncoder, *, progress: bool) -> tuple[Tensor, Tensor]:
+        """Embeddings [m, d] of the readable images, and their rows [m].
+
+        Their order follows from the embeddings alone, so names and sub-folders cannot shape the model.
+        """
+        embeddings, problems = encoder.encode(self.sources, "Encoding images" if progress else None)
+        report_unreadable(self.table, problems, "left out")
+        rows = torch.tensor([row for row in range(len(self.sources)) if row not in problems])
+        rows = rows[embeddings[rows, 0].argsort(stable=True)]
+        return embeddings[rows], rows
+
+
+def read_unlabeled(source: Any, prompts: Prompts) -> Images:
+    """The images alone. Of a folder, not even the metadata file is opened."""
+    if not prompts.confounders:
+        raise InputError(
+            f"--unlabeled balances the images over a confounder, but {prompts.source} has none. Describe the shortcut "
+            "in a [confounders.NAME] table."
+        )
+    folder = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    if folder and folder.is_dir() and not any((folder / name).is_file() for name in _SAVED_DATASET_FILES):
+        table = list_images(split_folder(folder, "train"))
+    else:
+        table = read_table(source)
+    needed = MIN_IMAGES_PER_LABEL * len(prompts.labels)
+    if len(table) < needed:
+        raise InputError(
+            f"{table.name} has {len(table)} images, and {len(prompts.labels)} labels need at least {needed}; hundreds "
+            "work better. Add images, or drop --unlabeled."
+        )
+    return Images(table, image_sources(table))
+
+
+def read_labeled(source: Any, prompts: Prompts, label_column: str) -> Images:
+    """The images with their labels, which must be those of the prompts."""
+    table = read_table(source, expect=[label_column])
+    names = table.values(label_column, "Put each class in a sub-folder, or pass --label-column.", prompts.labels)
+    ids = {label: index for index, label in enumerate(prompts.labels)}
+    for row, name in enumerate(names):
+        if name not in ids:
+            raise InputError(
+                f"{table.place(row, label_column)} holds {name!r}, but [labels] has {listing(ids)}. "
+                "Use the same names in both."
+            )
+    labels = torch.tensor([ids[name] for name in names])
+    if scarce := scarce_labels(labels, prompts):
+        raise InputError(
+            f"{table.name} has fewer than {MIN_IMAGES_PER_LABEL} images of {listing(scarce)}. Add images, or drop "
+            "--labeled."
+        )
+    return Images(table, image_sources(table), labels)
+
+
+def scarce_labels(labels: Tensor, prompts: Prompts) -> list[str]:
+    """The labels that label ids [n] hold too rarely to learn from."""
+    counts = torch.bincount(labels, minlength=len(prompts.labels))
+    return [label for label, count in zip(prompts.labels, counts, strict=True) if count < MIN_IMAGES_PER_LABEL]
+
+
+def report_unreadable(table: Table, problems: dict[int, str], fate: str) -> None:
+    """Name the images that could not be read, and say their `fate`. If that is all of them, it is an error."""
+    reasons = [f"Row {table.row_numbers[row]}: {reason}" for row, reason in problems.items()]
+    if len(reasons) == len(table):
+        raise InputError(f"No image of {table.name} can be read. {reasons[0]}")
+    if reasons:
+        rest = [f"And {len(reasons) - _NAMED_PROBLEMS:,} more."] * (len(reasons) > _NAMED_PROBLEMS)
+        summary = f"{len(reasons):,} of the {len(table):,} images of {table.name} cannot be read and are {fate}."
+        warn("\n".join([summary, *reasons[:_NAMED_PROBLEMS], *rest]))
