@@ -17,7 +17,7 @@ from hf_debias.data.tables import read_table
 
 PAIR = ["premise", "hypothesis"]
 LABELS = ClassLabel(names=["entailment", "neutral", "contradiction"])
-RUNS = {"erm": {"objective": "erm"}, "group_dro": {"objective": "group_dro", "balanced_sampling": True}}
+RUNS = {"erm": {"objective": "erm"}, "group_dro": {"objective": "group_dro"}}
 
 
 def main() -> None:

@@ -49,7 +49,6 @@ model = AutoModelForImageClassification.from_pretrained(
 arguments = hf_debias.GroupRobustTrainingArguments(
     args.out,
     group_column="background",
-    balanced_sampling=True,
     max_steps=args.steps,
     learning_rate=1e-3,
     remove_unused_columns=False,  # the transform needs "image"

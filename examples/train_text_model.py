@@ -23,7 +23,6 @@ args = parser.parse_args()
 
 arguments = hf_debias.GroupRobustTrainingArguments(
     args.out,
-    balanced_sampling=True,
     max_steps=args.steps,
     learning_rate=1e-4,
     eval_strategy="steps",
@@ -38,7 +37,7 @@ with arguments.main_process_first():  # the other processes then find the embedd
     train = hf_debias.add_groups(train, f"{args.folder}/prompts.toml", encoder=args.model, verbose=arguments.should_log)
     labels = train.features["label"]
     test = Dataset.from_csv(f"{args.folder}/test.csv").rename_column("style", "group")
-    test = test.map(lambda row: {"label": labels.str2int(str(row["label"]))}, remove_columns="label")
+    test = test.cast_column("label", labels)
 
 set_seed(0)
 tokenizer = AutoTokenizer.from_pretrained(args.model)

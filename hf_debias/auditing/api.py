@@ -97,7 +97,9 @@ def audit(
         rehearsal = score(inputs.references)  # so that a wrong option shows before the long work
         if group_weights is not None:
             rehearsal.weighted_accuracy(group_weights)
-        add_model_predictions(inputs, models, table, text_columns, image_column, label_map or {})
+        add_model_predictions(
+            inputs, models, table, text_columns, image_column, label_map or {}, table.classes_of(label_column)
+        )
     elif label_map:
         rename_predictions(inputs, label_map)
     classifiers: dict[str, GroupScores] = {}

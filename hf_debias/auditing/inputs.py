@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -65,11 +65,17 @@ def from_table(
             "Choose a --group-column with few values, or put its values into bins."
         )
     fix = "Name it with --prediction-column, or run a classifier with --model."
-    predictions = [(column, classes(column, fix)) for column in prediction_columns]
+    predictions = [(c, _by_class_name(classes(c, fix), table.classes_of(label_column))) for c in prediction_columns]
     text_columns = text_columns or ["text"] * bool(table.find("text"))
     texts = [table.cells(column, "Name the text column with --text-column.") for column in text_columns]
     images = image_sources(table, image_column) if image_column or (not texts and find_image_column(table)) else None
     return Inputs(Source(name, table.row_numbers, texts, images), references, grouping, predictions)
+
+
+def _by_class_name(predictions: Column, class_names: list[str]) -> Column:
+    """Predicted indices of a ClassLabel column as its names."""
+    name_of = {str(index): name for index, name in enumerate(class_names) if str(index) not in class_names}
+    return predictions.renamed([name_of.get(name, name) for name in predictions.names])
 
 
 def rename_predictions(inputs: Inputs, label_map: Mapping[Any, Any], model_labels: Sequence[str] = ()) -> None:
@@ -86,16 +92,20 @@ def add_model_predictions(
     text_columns: Sequence[str],
     image_column: str | None,
     label_map: Mapping[Any, Any],
+    class_names: Sequence[str],
 ) -> None:
     """Run the models, once all have loaded and their labels fit. Rows with an unreadable image are dropped."""
     from hf_debias.auditing.model_runs import ModelRun
 
     keep = np.ones(len(table), dtype=bool)
     with ExitStack() as cleanup:
-        runs = [ModelRun(model, table, text_columns or ["text"], image_column, cleanup) for model in models]
+        runs = [ModelRun(model, table, text_columns, image_column, cleanup) for model in models]
         rename_predictions(inputs, label_map, [label for run in runs for label in run.classifier.labels])
+        by_index = {f"LABEL_{index}": name for index, name in enumerate(class_names)}
         for run in runs:
-            run.match_labels(inputs.references.names, label_map)
+            run.match_labels(inputs.references.names, {**by_index, **label_map})
+            if run.text_columns and not inputs.source.texts:
+                inputs.source = replace(inputs.source, texts=[table.cells(c, "") for c in run.text_columns])
         for run in runs:
             predictions, readable = run.predict()
             inputs.predictions.append((run.name, predictions))

@@ -14,8 +14,9 @@ from hf_debias.auditing.columns import Column
 from hf_debias.auditing.label_maps import choose_flagged, choose_one
 from hf_debias.data.images import image_sources
 from hf_debias.data.table import Table
+from hf_debias.data.texts import text_rows
 from hf_debias.encoders.image_classifier import ImageClassifier
-from hf_debias.encoders.text_classifier import TextClassifier
+from hf_debias.encoders.text_classifier import TextClassifier, model_text_columns
 from hf_debias.errors import InputError
 from hf_debias.hub.loading import load_config, quiet_weights
 
@@ -38,12 +39,14 @@ class ModelRun:
             raise InputError(f"{self.name} predicts a number, not a class. Audit a column of thresholded predictions.")
         self.independent = config.num_labels == 1 or config.problem_type == "multi_label_classification"
         self.inputs: list[Any]
+        self.text_columns: list[str] = []
         self.classifier: ImageClassifier | TextClassifier
         if type(config) in MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING:
             self.inputs = image_sources(table, image_column)
             self.classifier = ImageClassifier(location)
         else:
-            self.inputs = list(zip(*map(table.texts, text_columns), strict=True))
+            self.text_columns = model_text_columns(location, text_columns)
+            self.inputs = text_rows(table, self.text_columns)
             self.classifier = TextClassifier(location)
         self.caveats: list[str] = []
 

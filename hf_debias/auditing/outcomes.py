@@ -49,7 +49,8 @@ def positive_labels(labels: list[str], pos_label: Any, predicted: list[str]) -> 
     keys = {value_key(label) for label in labels}
     usual = next((unify([positive], labels) for pair, positive in _BINARY if keys <= pair), None)
     if pos_label is None:
-        return usual or labels
+        more_classes = len(keys | {value_key(name) for name in predicted}) > 2
+        return labels if more_classes or not usual else usual
     chosen = _spelled_like([pos_label], labels)
     if chosen != usual and chosen[0] not in (*labels, *predicted):
         raise InputError(f"The positive label {str(pos_label)!r} is not in the data. Choose from {listing(labels)}.")

@@ -7,9 +7,10 @@ import numpy as np
 
 from hf_debias.auditing.columns import read_column
 from hf_debias.auditing.grouping import read_groups
-from hf_debias.auditing.outcomes import pair_outcomes
+from hf_debias.auditing.outcomes import Outcomes
 from hf_debias.auditing.scores import GroupScores
-from hf_debias.errors import InputError
+from hf_debias.data.values import value_key
+from hf_debias.errors import InputError, listing
 
 _UNLABELLED = -100
 _LOGGED_GROUPS = 32
@@ -45,28 +46,48 @@ def make_compute_metrics(
         elif isinstance(evaluation[1], tuple | list) and len(evaluation[1]) > 1:
             grouping = read_groups(evaluation[1][1], overlapping=overlapping)
         else:
-            raise InputError("compute_metrics has no groups. Pass the evaluation set's to make_compute_metrics.")
+            raise InputError(
+                "compute_metrics has no groups. Pass the evaluation set's to make_compute_metrics. "
+                "GroupRobustTrainer needs no compute_metrics for them."
+            )
         if grouping.size != len(references):
             raise InputError(
                 f"make_compute_metrics got the groups of {grouping.size} rows, but {len(references)} were evaluated. "
                 "Make one for each evaluation set."
             )
-        if logits.ndim == 2:  # otherwise preprocess_logits_for_metrics has already chosen the class
-            logits = logits.argmax(axis=1) if logits.shape[1] > 1 else (logits[:, 0] > 0).astype(int)
-        labelled = references.reshape(len(references), -1)[:, 0] != _UNLABELLED
-        columns = [
-            read_column(values[labelled], title, classes=True)
-            for title, values in (("predictions", logits), ("labels", references))
-        ]
-        positive = pos_label
-        if id2label is not None:
-            names = {str(index): str(name) for index, name in id2label.items()}
-            columns = [column.renamed([names.get(index, index) for index in column.names]) for column in columns]
-            positive = names.get(str(1 if pos_label is None and len(names) == 2 else pos_label), pos_label)
-        outcomes = pair_outcomes(columns[0], columns[1], positive)
+        classes = logits.shape[1] if logits.ndim == 2 else len(id2label or ())
+        predicted = predicted_classes(logits)
+        references = references.reshape(len(references), -1)[:, 0]
+        labelled = references != _UNLABELLED
+        if not labelled.any():
+            return {}
+        outcomes = _outcomes(predicted[labelled], references[labelled], classes, id2label or {}, pos_label)
         return _flat(GroupScores(outcomes, grouping.select(labelled), by_label, min_group_size))
 
     return compute_metrics
+
+
+def predicted_classes(logits: np.ndarray) -> np.ndarray:
+    """Class indices [n] from logits [n, classes] or [n, 1]. Indices that were already chosen pass through."""
+    if logits.ndim == 1:
+        return logits
+    return logits.argmax(axis=1) if logits.shape[1] > 1 else (logits[:, 0] > 0).astype(int)
+
+
+def _outcomes(
+    predicted: np.ndarray, true: np.ndarray, classes: int, id2label: Mapping[int, str], pos_label: Any
+) -> Outcomes:
+    """Outcomes over the model's classes, of which a small evaluation set may show only some."""
+    for title, values in (("predictions", predicted), ("labels", true)):
+        read_column(values, title, classes=True)  # refuses scores
+    predicted, true = predicted.astype(np.intp), true.astype(np.intp)
+    names = [str(id2label.get(i, i)) for i in range(max(2, classes, predicted.max() + 1, true.max() + 1))]
+    if pos_label is None:
+        return Outcomes(names, true, predicted, [1] if len(names) == 2 else np.unique(true).tolist())
+    positives = [i for i, name in enumerate(names) if value_key(pos_label) in (value_key(name), str(i))]
+    if not positives:
+        raise InputError(f"The positive label {str(pos_label)!r} is not a class. Choose from {listing(names)}.")
+    return Outcomes(names, true, predicted, positives[:1])
 
 
 def _first(arrays: Any) -> np.ndarray:

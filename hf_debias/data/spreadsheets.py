@@ -29,6 +29,7 @@ def read_delimited(path: Path, expect: Sequence[str]) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     delimiters = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
     delimiter = max(delimiters, key=lambda d: _find_header(csv.reader(io.StringIO(text), delimiter=d), expect)[0])
+    lines = [line.split("\t") if line else [] for line in text.split("\n")] if delimiter == "\t" else []
     rows: list[Row] = []
     try:
         for row in csv.reader(io.StringIO(text), delimiter=delimiter, strict=True):
@@ -39,7 +40,11 @@ def read_delimited(path: Path, expect: Sequence[str]) -> Table:
                 f"{path}, row {len(rows) + 1}: a quotation mark is out of place ({error}). "
                 'Put the cell in quotes, and write each " inside it as "".'
             ) from error
-        rows = [line.split("\t") for line in text.split("\n")]  # many TSV files quote nothing
+        return _grid_to_table(str(path), lines, expect)
+    # Many TSV files quote nothing. If every line is a whole row, a quotation mark that spans lines is just text.
+    filled = [line for line in lines if any(line)]
+    if len({len(line) for line in filled}) == 1 and len(filled[0]) > 1 and len(filled) > sum(map(any, rows)):
+        return _grid_to_table(str(path), lines, expect)
     return _grid_to_table(str(path), rows, expect)
 
 
@@ -116,18 +121,22 @@ def _find_header(rows: Iterator[Row], expect: Sequence[str]) -> tuple[tuple[int,
     wanted = {column_key(name) for name in expect}
     top = [[cell for cell in row if not is_missing(cell)] for row in islice(rows, _HEADER_SEARCH_ROWS)]
     found = [len(wanted & {column_key(cell) for cell in row}) for row in top]
-    first_filled = next((index for index, row in enumerate(top) if row), 0)
-    index = found.index(max(found)) if any(found) else first_filled
+    index = next((index for index, row in enumerate(top) if row), 0)
+    if any(found):
+        best = found.index(max(found))
+        # One match may be a cell of data that happens to say "text", under a header of the same width.
+        if found[best] > 1 or all(len(row) != len(top[best]) for row in top[:best]):
+            index = best
     return ((found[index], len(top[index])) if top else (0, 0)), index
 
 
-def _grid_to_table(name: str, rows: list[Row], expect: Sequence[str]) -> Table:
+def _grid_to_table(name: str, rows: Sequence[Row], expect: Sequence[str]) -> Table:
     _, start = _find_header(iter(rows), expect)
     header = ["" if is_missing(cell) else str(cell).strip() for cell in rows[start]] if rows else []
     body = {
         number: row
         for number, row in enumerate(rows[start + 1 :], start + 2)
-        if not all(is_missing(cell) for cell in row)
+        if not all(is_missing(cell) for cell in row) or (len(header) == 1 and row == [""])  # written as ""
     }
     for number, row in body.items():
         if not all(is_missing(cell) for cell in row[len(header) :]):

@@ -1,7 +1,7 @@
 """A table in memory, whose errors name the file, row and column."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from hf_debias.data.values import is_missing, unify
@@ -15,11 +15,15 @@ def column_key(name: object) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """Columns of cells, as read. `row_numbers` are the rows as a spreadsheet or editor shows them."""
+    """Columns of cells, as read. `row_numbers` are the rows as a spreadsheet or editor shows them.
+
+    A `datasets.ClassLabel` column holds names, and `class_names` lists them in the order of their indices.
+    """
 
     name: str
     columns: dict[str, list[Any]]
     row_numbers: Sequence[int]
+    class_names: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def from_columns(cls, name: str, columns: dict[Any, list[Any]]) -> "Table":
@@ -48,6 +52,18 @@ class Table:
             raise InputError(f"{self.name} has no column {column!r}; its columns are {listing(self.columns)}. {fix}")
         return self.columns[found]
 
+    def classes_of(self, column: str) -> list[str]:
+        """A ClassLabel column's names by index, and none for any other column."""
+        return self.class_names.get(self.find(column) or column, [])
+
+    def cells_like(self, column: str, fix: str, known: Collection[str]) -> list[Any]:
+        """A column's cells. Those of a ClassLabel come as indices if that is what `known` calls them."""
+        cells = self.cells(column, fix)
+        index_of = {name: str(index) for index, name in enumerate(self.classes_of(column))}
+        if known and set(known) <= set(index_of.values()) and index_of.keys().isdisjoint(known):
+            return [index_of.get(cell) for cell in cells]
+        return cells
+
     def texts(self, column: str) -> list[str]:
         """A column as text. An empty cell is an empty text, with a warning."""
         cells = self.cells(column, "Name the text column with --text-column.")
@@ -61,9 +77,9 @@ class Table:
             warn(f"{self.place(empty[0], column)} has no text ({len(empty)} such in all); read as an empty text.")
         return ["" if is_missing(cell) else str(cell).strip() for cell in cells]
 
-    def values(self, column: str, fix: str, known: Iterable[str] = ()) -> list[str]:
+    def values(self, column: str, fix: str, known: Collection[str] = ()) -> list[str]:
         """A column of labels or group values, each under one spelling (see `unify`). No cell may be empty."""
-        cells = self.cells(column, fix)
+        cells = self.cells_like(column, fix, known)
         for index, cell in enumerate(cells):
             if is_missing(cell):
                 raise InputError(f"{self.place(index, column)} is empty. Fill it in or remove the row.")

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +93,11 @@ def _read_folder(path: Path, expect: Sequence[str], split: str) -> Table:
         return _read_file(metadata, [*expect, "file_name"]) if metadata else list_images(path)
     from datasets import load_from_disk
 
-    return _read_dataset(str(path), load_from_disk(str(path)), split)
+    try:
+        dataset = load_from_disk(str(path))
+    except (KeyError, OSError, ValueError) as error:
+        raise InputError(f"{path} is a damaged data set ({first_line(error)}). Write it again.") from error
+    return _read_dataset(str(path), dataset, split)
 
 
 def _read_hub(name: str, split: str) -> Table:
@@ -114,6 +119,8 @@ def _read_object(source: Any, split: str) -> Table:
     if type(source).__module__.startswith("datasets."):
         return _read_dataset("the dataset", source, split)
     if hasattr(source, "columns") and hasattr(source, "to_dict"):
+        if len(set(source.columns)) < len(source.columns):
+            raise InputError(f"The data frame's columns are {listing(source.columns)}. Give each its own name.")
         return Table.from_columns("the data frame", {name: source[name].to_list() for name in source.columns})
     if isinstance(source, Mapping):
         return Table.from_columns("the data", {name: list(cells) for name, cells in source.items()})
@@ -132,10 +139,10 @@ def _read_dataset(name: str, dataset: Any, split: str) -> Table:
     if not isinstance(dataset, Dataset):
         raise InputError(f"{name} is streamed. Load it without streaming=True.")
     columns = dataset.to_dict()
-    for title, feature in dataset.features.items():
-        if isinstance(feature, ClassLabel):  # -1 marks an unlabelled row
-            columns[title] = [None if i is None or i < 0 else feature.names[i] for i in columns[title]]
-    return Table.from_columns(name, columns)
+    class_names = {title: kind.names for title, kind in dataset.features.items() if isinstance(kind, ClassLabel)}
+    for title, names in class_names.items():  # -1 marks an unlabelled row
+        columns[title] = [None if index is None or index < 0 else names[index] for index in columns[title]]
+    return replace(Table.from_columns(name, columns), class_names=class_names)
 
 
 def _read_parquet(path: Path) -> Table:

@@ -7,10 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hf_debias.data.texts import Row
 from hf_debias.errors import warn
-
-Row = tuple[str, ...]
-"""One text, or a pair."""
 
 _CPU_TOKEN_BUDGET = 2048
 _ACCELERATOR_TOKEN_BUDGET = 16384
@@ -54,7 +52,8 @@ def token_batches(
 
 def longest_input(tokenizer: Any, config: Any) -> int:
     """The most tokens that a model takes."""
-    positions = getattr(config, "max_position_embeddings", None) or 512
-    # A tokenizer that states no limit has a huge one. RoBERTa's kind reserves two positions.
-    stated = tokenizer.model_max_length
-    return stated if stated <= positions else positions - 2 * ("roberta" in config.model_type)
+    positions = getattr(config, "max_position_embeddings", None) or 0
+    if positions <= 0:  # relative positions set no limit
+        return min(tokenizer.model_max_length, 512)
+    # A tokenizer that states no limit has a huge one. RoBERTa and its kind reserve two positions.
+    return tokenizer.model_max_length if tokenizer.model_max_length <= positions else positions - 2

@@ -64,7 +64,8 @@ def _prefix(name: str) -> str:
     if default := settings.get("default_prompt_name"):
         return settings["prompts"][default]
     # E5's files do not record the prefix that it was trained with.
-    return "query: " if _E5_NAME.search(Path(name).name) else ""
+    names = [Path(name).name, *(part for part in Path(name).parts if part.startswith("models--"))]  # the Hub's cache
+    return "query: " if any(map(_E5_NAME.search, names)) else ""
 
 
 def _read_pooling(name: str, folder: str, recipe: Recipe) -> None:

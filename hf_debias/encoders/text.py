@@ -12,13 +12,14 @@ from tokenizers import normalizers
 from torch import Tensor
 from transformers import AutoTokenizer
 
-from hf_debias.encoders.batching import Row, longest_input, token_batches
+from hf_debias.data.texts import Row
+from hf_debias.encoders.batching import longest_input, token_batches
 from hf_debias.encoders.cache import Vectors, cached_embeddings, fingerprint
 from hf_debias.encoders.recipes import Recipe, read_recipe
 from hf_debias.errors import InputError
 from hf_debias.hub.loading import load_config, load_weights, loading
 from hf_debias.models.configuration_prift import PriftConfig
-from hf_debias.models.modeling_prift import PriftForSequenceClassification, embed, encoder_class
+from hf_debias.models.modeling_prift import PriftForSequenceClassification, drop_own_pooler, embed, encoder_class
 from hf_debias.models.pooling import Pooler
 from hf_debias.models.tokenization_prift import PriftTokenizer
 from hf_debias.terminal import progress_bar
@@ -103,8 +104,7 @@ def _load_transformer(name: str, config: Any) -> Any:
     if (config.is_encoder_decoder and auto_class.__name__ == "AutoModel") or not hasattr(config, "vocab_size"):
         raise InputError(f"{name!r} is a {config.model_type} model, not a text encoder. Choose another --encoder.")
     transformer = load_weights(auto_class, name, "encoder", unused="pooler.", dtype=torch.float32)
-    if getattr(transformer, "pooler", None) is not None:
-        transformer.pooler = None
+    drop_own_pooler(transformer)
     return transformer
 
 

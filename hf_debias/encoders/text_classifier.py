@@ -8,11 +8,22 @@ import torch
 from numpy.typing import NDArray
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from hf_debias.encoders.batching import Row, longest_input, token_batches
+from hf_debias.data.texts import Row, text_column_names
+from hf_debias.encoders.batching import longest_input, token_batches
 from hf_debias.encoders.text import TextEncoder
+from hf_debias.errors import InputError, listing
 from hf_debias.hub.loading import load_config, load_weights, loading
 from hf_debias.models.modeling_prift import PriftForSequenceClassification
 from hf_debias.terminal import progress_bar
+
+
+def model_text_columns(model: str, named: Sequence[str] | None) -> list[str]:
+    """The columns to read: those named, else those that the model was fitted on, else "text"."""
+    fitted_on = getattr(load_config(model), "text_columns", None)
+    columns = text_column_names(named or fitted_on or "text")
+    if fitted_on and len(columns) != len(fitted_on):
+        raise InputError(f"{model} was fitted on {listing(fitted_on)}. Give --text-column once for each.")
+    return columns
 
 
 class TextClassifier:

@@ -58,6 +58,10 @@ class PriftConfig(PreTrainedConfig):
             raise ValueError(f"head must be 'group' or 'label', not {self.head!r}.")
         super().__post_init__(**kwargs)
 
+    def get_text_config(self, *args: Any, **kwargs: Any) -> Any:
+        """The config that holds the vocabulary's size."""
+        return self.encoder_config
+
     @property
     def embedding_size(self) -> int:
         """Width of the pooled embedding."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, AutoModel, AutoModelForTextEncoding, PreTrainedModel
 from transformers import initialization as init
-from transformers.utils import ModelOutput
+from transformers.utils import ModelOutput, cached_file, can_return_tuple
 
 from .configuration_prift import PriftConfig
 from .pooling import Pooler
@@ -30,6 +30,12 @@ class PriftOutput(ModelOutput):
 def encoder_class(encoder_config: Any) -> Any:
     """The Auto class that builds a text encoder, which for T5 means leaving out the decoder."""
     return AutoModelForTextEncoding if type(encoder_config) in MODEL_FOR_TEXT_ENCODING_MAPPING else AutoModel
+
+
+def drop_own_pooler(encoder: nn.Module) -> None:
+    """Remove the weights of BERT's pooler, which is unused here. Unused weights break distributed training."""
+    if getattr(encoder, "pooler", None) is not None:
+        encoder.pooler = nn.Identity()
 
 
 def embed(encoder: nn.Module, pooler: Pooler, tokens: dict[str, Tensor]) -> Tensor:
@@ -68,8 +74,7 @@ class PriftForSequenceClassification(PreTrainedModel):
         super().__init__(config)
         if encoder is None:
             encoder = encoder_class(config.encoder_config).from_config(config.encoder_config)
-        if getattr(encoder, "pooler", None) is not None:
-            encoder.pooler = None  # unused, and unused weights break distributed training
+        drop_own_pooler(encoder)
         sizes = [len(confounder["values"]) for confounder in config.confounders]
         strengths = [confounder["strength"] for confounder in config.confounders]
         width = config.embedding_size
@@ -83,6 +88,7 @@ class PriftForSequenceClassification(PreTrainedModel):
         self.tokenizer: PriftTokenizer | None = None
         self.post_init()
 
+    @can_return_tuple
     def forward(
         self,
         input_ids: Tensor,
@@ -108,6 +114,10 @@ class PriftForSequenceClassification(PreTrainedModel):
         """The encoder's token embeddings."""
         return self.encoder.get_input_embeddings()
 
+    def set_input_embeddings(self, value: nn.Module) -> None:
+        """Replace the encoder's token embeddings."""
+        self.encoder.set_input_embeddings(value)
+
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
         """Save the model and its tokenizer."""
         if self.tokenizer is not None and kwargs.get("is_main_process", True):
@@ -116,11 +126,13 @@ class PriftForSequenceClassification(PreTrainedModel):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """Load the model and its tokenizer."""
+        """Load the model, and its tokenizer if it was saved with one."""
         hub_arguments = {name: kwargs[name] for name in _HUB_ARGUMENTS if name in kwargs}
         loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
-        model.tokenizer = PriftTokenizer.from_pretrained(pretrained_model_name_or_path, **hub_arguments)
+        name = pretrained_model_name_or_path
+        if cached_file(name, "tokenizer_config.json", _raise_exceptions_for_missing_entries=False, **hub_arguments):
+            model.tokenizer = PriftTokenizer.from_pretrained(name, **hub_arguments)
         return loaded
 
     @torch.no_grad()

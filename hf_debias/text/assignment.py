@@ -48,7 +48,8 @@ def read_known(confounder: Confounder, assignment: str, examples: Examples) -> K
     if not reads_column:
         return Known(confounder, assignment, torch.full_like(examples.labels, UNKNOWN))
 
-    cells = table.cells(confounder.name, f"--assignment {assignment} reads it. Add it, or use --assignment refined.")
+    fix = f"--assignment {assignment} reads it. Add it, or use --assignment refined."
+    cells = table.cells_like(confounder.name, fix, confounder.values)
     ids = {value_key(value): index for index, value in enumerate(confounder.values)}
     for row, cell in enumerate(cells):
         if is_missing(cell) and assignment == "oracle":

@@ -12,12 +12,12 @@ from torch import Tensor
 from hf_debias.data.prompts import Prompts
 from hf_debias.data.table import Table
 from hf_debias.data.tables import read_table
-from hf_debias.data.values import natural_order
-from hf_debias.encoders.batching import Row
+from hf_debias.data.texts import Row, text_rows
+from hf_debias.data.values import natural_order, value_key
 from hf_debias.errors import InputError, listing
 
 MAX_GROUPS = 10_000
-_LABEL_FIX = "Name the label column with --label-column."
+_LABEL_FIX = "Name the label column with --label-column (label_column in Python)."
 
 
 @dataclass(frozen=True)
@@ -30,21 +30,8 @@ class Examples:
     label_names: list[str]
 
 
-def text_column_names(text_column: str | Sequence[str]) -> list[str]:
-    """One column's name, or two for pairs."""
-    names = [text_column] if isinstance(text_column, str) else list(text_column)
-    if len(names) not in (1, 2):
-        raise InputError(f"{len(names)} text columns were named. Name one, or two for sentence pairs.")
-    return names
-
-
-def text_rows(table: Table, text_columns: Sequence[str]) -> list[Row]:
-    """Each row's text, or pair of texts."""
-    return list(zip(*(table.texts(column) for column in text_columns), strict=True))
-
-
 def read_training(source: Any, prompts: Prompts, text_columns: Sequence[str], label_column: str) -> Examples:
-    """Read training data. Labels take the order and spelling of the prompts file, if it lists them."""
+    """Read training data. Labels take the spelling of the prompts file, if it lists them."""
     table = read_table(source, expect=[*text_columns, label_column])
     rows = text_rows(table, text_columns)
     labels = table.values(label_column, _LABEL_FIX, known=prompts.labels)
@@ -70,7 +57,16 @@ def read_training(source: Any, prompts: Prompts, text_columns: Sequence[str], la
     groups = len(names) * math.prod(len(confounder.values) for confounder in prompts.confounders)
     if groups > MAX_GROUPS:
         raise InputError(f"Labels and confounders make {groups:,} groups; the limit is {MAX_GROUPS:,}. Merge values.")
-    return _examples(table, rows, labels, names)
+    return _examples(table, rows, labels, _in_index_order(names, table.classes_of(label_column)))
+
+
+def _in_index_order(names: list[str], class_names: list[str]) -> list[str]:
+    """Where the data already numbers its classes, the model's outputs must have the same numbers."""
+    for numbered in (class_names, map(str, range(len(names)))):
+        index_of = {value_key(name): index for index, name in enumerate(numbered)}
+        if all(value_key(name) in index_of for name in names):
+            return sorted(names, key=lambda name: index_of[value_key(name)])
+    return names
 
 
 def read_evaluation(source: Any, label_names: list[str], text_columns: Sequence[str], label_column: str) -> Examples:

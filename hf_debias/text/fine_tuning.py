@@ -1,15 +1,20 @@
 """Fine-tuning the encoder of a fitted model."""
 
 import math
+import random
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 from datasets import Dataset
-from transformers import PrinterCallback, TrainerCallback
+from transformers import DataCollatorWithPadding, PrinterCallback, TrainerCallback
 
 from hf_debias.encoders.batching import tokenize
+from hf_debias.errors import InputError
 from hf_debias.models.modeling_prift import PriftForSequenceClassification
 from hf_debias.solvers.groups import group_ids
 from hf_debias.terminal import progress_bar
@@ -41,9 +46,9 @@ def fine_tune_encoder(
 
     token_embeddings = model.get_input_embeddings()
     token_embeddings.requires_grad_(False)  # most of a small encoder's weights, and few of them get a gradient
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, _own_random_state():
         arguments = _arguments(scratch, settings, tuning, model.device)
-        trainer = GroupRobustTrainer(model, arguments, train_dataset=dataset, processing_class=tokenizer)
+        trainer = GroupRobustTrainer(model, arguments, DataCollatorWithPadding(tokenizer), dataset)
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(_Progress(progress))
         trainer.train()
@@ -51,8 +56,22 @@ def fine_tune_encoder(
     model.eval()
 
     embeddings = problem.encoder.encode(problem.examples.rows, "Encoding again" if progress else None)
+    if not embeddings.isfinite().all():
+        raise InputError(f"Fine-tuning diverged at a learning rate of {tuning.learning_rate:g}. Lower --learning-rate.")
     assignments = [with_fresh_prototypes(each, embeddings, problem.encoder) for each in problem.assignments]
     return replace(problem, embeddings=embeddings, assignments=assignments)
+
+
+@contextmanager
+def _own_random_state() -> Iterator[None]:
+    """Trainer seeds the global generators, which belong to the caller."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
 
 
 def _arguments(
@@ -64,7 +83,6 @@ def _arguments(
     return GroupRobustTrainingArguments(
         folder,
         objective="group_dro" if robust else "erm",
-        balanced_sampling=robust,
         train_sampling_strategy="group_by_length",
         num_train_epochs=tuning.epochs,
         learning_rate=tuning.learning_rate,

@@ -8,13 +8,14 @@ from typing import Any
 from hf_debias.auditing.console import side_by_side
 from hf_debias.auditing.report import AuditReport
 from hf_debias.data.prompts import read_prompts
+from hf_debias.data.texts import text_column_names
 from hf_debias.encoders.text import TextEncoder
 from hf_debias.models.modeling_prift import PriftForSequenceClassification
 from hf_debias.terminal import console
 from hf_debias.text.assignment import assign, read_known
 from hf_debias.text.diagnostics import report_groups
 from hf_debias.text.evaluation import Evaluation
-from hf_debias.text.examples import read_evaluation, read_training, text_column_names
+from hf_debias.text.examples import read_evaluation, read_training
 from hf_debias.text.methods import Problem, solve
 from hf_debias.text.settings import DEFAULT_ENCODER, DEFAULT_METHOD, check_fine_tuning, check_settings
 
@@ -94,7 +95,7 @@ def fit(
     text_encoder = TextEncoder.load(os.fspath(encoder), prefix=prefix, max_length=max_length)
 
     embeddings = text_encoder.encode(examples.rows, "Encoding" if verbose else None)
-    assignments = [assign(entry, embeddings, examples.labels, text_encoder, seed) for entry in known]
+    assignments = [assign(entry, embeddings, examples.labels, text_encoder, settings.seed) for entry in known]
     report_groups(examples, assignments, embeddings, verbose=verbose)
     problem = Problem(text_encoder, checked, text_columns, examples, embeddings, assignments)
 

@@ -9,11 +9,13 @@ from datasets import Dataset, DatasetDict
 
 from hf_debias.data.prompts import read_prompts
 from hf_debias.data.table import column_key
+from hf_debias.data.tables import read_table
+from hf_debias.data.texts import text_column_names
 from hf_debias.encoders.text import TextEncoder
 from hf_debias.errors import InputError
 from hf_debias.text.assignment import Known, assign, read_known
 from hf_debias.text.diagnostics import report_groups
-from hf_debias.text.examples import read_training, text_column_names
+from hf_debias.text.examples import read_training
 from hf_debias.text.settings import DEFAULT_ENCODER
 
 
@@ -23,7 +25,7 @@ def add_groups(
     *,
     encoder: str | os.PathLike[str] = DEFAULT_ENCODER,
     text_column: str | Sequence[str] = "text",
-    label_column: str = "label",
+    label_column: str | None = None,
     group_column: str = "group",
     verbose: bool = True,
 ) -> Any:
@@ -36,7 +38,7 @@ def add_groups(
         prompts: A TOML prompts file, or the same structure as a dict. Only its confounders matter.
         encoder: The encoder that infers the values. It need not be the model that you train. Keywords need none.
         text_column: The column with the texts, or two columns for sentence pairs.
-        label_column: The column with the labels.
+        label_column: The column with the labels, which every split needs. By default "label" or "labels".
         group_column: The name of the new column.
         verbose: Whether to show progress and the inferred groups. Warnings are issued either way.
     """
@@ -49,7 +51,11 @@ def add_groups(
     if any(column_key(group_column) in map(column_key, split.column_names) for split in splits.values()):
         raise InputError(f"The dataset already has a column {group_column!r}. Remove it, or set group_column.")
     text_columns = text_column_names(text_column)
-    examples = {name: read_training(split, checked, text_columns, label_column) for name, split in splits.items()}
+    examples = {}
+    for name, split in splits.items():
+        table = replace(read_table(split), name=f"the split {name!r}" if name else "the dataset")
+        labels = label_column or ("labels" if table.find("labels") and not table.find("label") else "label")
+        examples[name] = read_training(table, checked, text_columns, labels)
     known = {name: [read_known(c, "refined", rows) for c in checked.confounders] for name, rows in examples.items()}
     needs_encoder = any(confounder.prompts for confounder in checked.confounders)
     text_encoder = TextEncoder.load(os.fspath(encoder)) if needs_encoder else None

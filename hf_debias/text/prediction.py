@@ -1,43 +1,31 @@
 """A table with a text classifier's predictions added."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from hf_debias.data.table import Table, column_key
-from hf_debias.encoders.text_classifier import TextClassifier
-from hf_debias.errors import InputError, listing, warn
-from hf_debias.hub.loading import load_config
-from hf_debias.text.examples import text_column_names, text_rows
+from hf_debias.data.table import Table
+from hf_debias.data.texts import text_rows
+from hf_debias.encoders.score_columns import with_scores
+from hf_debias.encoders.text_classifier import TextClassifier, model_text_columns
 
-
-def model_text_columns(model: str, named: Sequence[str] | None) -> list[str]:
-    """The columns to read: those named, else those that the model was fitted on, else "text"."""
-    fitted_on = getattr(load_config(model), "text_columns", None)
-    columns = text_column_names(named or fitted_on or "text")
-    if fitted_on and len(columns) != len(fitted_on):
-        raise InputError(f"{model} was fitted on {listing(fitted_on)}. Give --text-column once for each.")
-    return columns
+__all__ = ["model_text_columns", "with_predictions"]
 
 
 def with_predictions(table: Table, model: str, text_columns: Sequence[str]) -> dict[str, list[Any]]:
     """The table's columns, then `prediction` and one `score_LABEL` per label."""
     rows = text_rows(table, text_columns)
     classifier = TextClassifier(model)
-    scores = classifier.scores(rows)
-    added: dict[str, list[Any]] = {"prediction": [classifier.labels[index] for index in scores.argmax(1)]}
-    for label, column in zip(classifier.labels, scores.T, strict=True):
-        added[f"score_{label}"] = [float(str(score)) for score in column]  # float32's own digits, and no more
-    return _make_room(table, {column_key(name) for name in added}) | added
+    columns = with_scores(table, classifier.labels, classifier.scores(rows))
+    typed = _typed_labels(classifier.labels, table)
+    return columns | {"prediction": [typed.get(label, label) for label in columns["prediction"]]}
 
 
-def _make_room(table: Table, taken: set[str]) -> dict[str, list[Any]]:
-    """Keep columns whose names we need, such as an earlier model's predictions, under new names."""
-    columns = {}
-    for name, cells in table.columns.items():
-        kept_as = name
-        while column_key(kept_as) in taken or (kept_as != name and table.find(kept_as)):
-            kept_as = f"previous_{kept_as}"
-        columns[kept_as] = cells
-    if renamed := [name for name in columns if name not in table.columns]:
-        warn(f"{table.name} already had predictions. They are kept as {listing(renamed)}.")
-    return columns
+def _typed_labels(labels: list[str], table: Table) -> dict[str, int]:
+    """Labels that are whole numbers or booleans as such, unless the table's own labels are text."""
+    if table.find("label") and any(isinstance(cell, str) for cell in table.cells("label", "")):
+        return {}
+    if set(labels) == {"False", "True"}:
+        return {"False": False, "True": True}
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", label) for label in labels)
+    return {label: int(label) for label in labels} if whole else {}

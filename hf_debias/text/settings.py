@@ -72,7 +72,7 @@ def check_settings(
         )
     if not 0 <= seed < 2**32:
         raise InputError(f"The seed is {seed}. Choose one from 0 to {2**32 - 1}.")
-    return Settings(method, assignment, _strengths(strength, prompts), dro, prototype_init, seed)
+    return Settings(method, assignment, _strengths(strength, prompts), dro, prototype_init, int(seed))
 
 
 def _strengths(strength: float | Mapping[str, float], prompts: Prompts) -> list[float]:

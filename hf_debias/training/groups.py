@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from hf_debias.data.values import natural_order
-from hf_debias.errors import InputError
-from hf_debias.training.rows import is_streamed, read_column, read_group_values
+from hf_debias.errors import InputError, listing, warn
+from hf_debias.training.rows import group_names, is_streamed, read_column, read_from_rows, read_group_cells
 
 _LABEL_COLUMNS = ("labels", "label", "label_ids")
 
@@ -27,22 +27,35 @@ class TrainingGroups:
         return torch.bincount(self.ids)
 
 
-def label_names(model: Any) -> dict[int, str] | None:
-    """The model's names for its classes, unless they are the placeholders LABEL_0, LABEL_1 and so on."""
+def label_names(model: Any) -> dict[int, str]:
+    """The model's names for its classes, with the placeholder LABEL_0 shortened to 0."""
     id2label = getattr(getattr(model, "config", None), "id2label", None) or {}
-    return None if all(name == f"LABEL_{index}" for index, name in id2label.items()) else id2label
+    return {index: str(index) if name == f"LABEL_{index}" else name for index, name in id2label.items()}
 
 
-def read_training_groups(dataset: Any, column: str, id2label: Mapping[int, str] | None) -> TrainingGroups:
+def warn_of_reordered_classes(dataset: Any, id2label: Mapping[int, str]) -> None:
+    """Warn if a data set numbers the model's classes differently, which would silently swap them."""
+    features = getattr(dataset, "features", None) or {}
+    names = next((features[c].names for c in _LABEL_COLUMNS if hasattr(features.get(c), "names")), [])
+    ours = [id2label[index] for index in sorted(id2label)]
+    if names != ours and sorted(names) == sorted(ours) and names:
+        warn(
+            f"The data set's classes are {listing(names)}, but the model's are {listing(ours)}. "
+            "Reorder them with dataset.align_labels_with_mapping."
+        )
+
+
+def read_training_groups(dataset: Any, column: str, id2label: Mapping[int, str]) -> TrainingGroups:
     """Cross each row's label with its value in `column`."""
     if is_streamed(dataset):
         raise InputError("GroupRobustTrainer has to count the groups first. Load train_dataset without streaming.")
-    values = read_group_values(dataset, column, "train_dataset")
-    if values is None:
+    cells = read_group_cells(dataset, column)
+    if cells is None:
         raise InputError(
             f"train_dataset has no rows with a column {column!r}. Set group_column, keep the column when you call "
             "map, or infer it with hf_debias.add_groups."
         )
+    values = group_names(cells, column, "train_dataset")
     distinct = natural_order(values)
     if len(distinct) > max(20, len(values) / 2):
         raise InputError(
@@ -53,12 +66,14 @@ def read_training_groups(dataset: Any, column: str, id2label: Mapping[int, str] 
     rank = {value: position for position, value in enumerate(distinct)}
     pairs = sorted(set(zip(labels, values, strict=True)), key=lambda pair: (pair[0], rank[pair[1]]))
     ids = {pair: position for position, pair in enumerate(pairs)}
-    names = [f"{(id2label or {}).get(label, label)}/{value}" for label, value in pairs]
+    names = [f"{id2label.get(label, label)}/{value}" for label, value in pairs]
     return TrainingGroups(names, torch.tensor([ids[pair] for pair in zip(labels, values, strict=True)]))
 
 
 def _read_labels(dataset: Any) -> list[int]:
     labels = read_column(dataset, _LABEL_COLUMNS)
+    if labels and not isinstance(labels[0], int):  # a transform may encode them
+        labels = read_from_rows(dataset, _LABEL_COLUMNS)
     if labels is None:
         raise InputError("train_dataset has no column 'label' or 'labels'. Rename its label column.")
     for row, label in enumerate(labels):

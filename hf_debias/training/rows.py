@@ -10,7 +10,6 @@ from typing import Any
 
 import datasets
 import torch
-from torch import Tensor
 from torch.utils.data import Dataset, IterableDataset
 
 from hf_debias.data.table import Table
@@ -31,6 +30,11 @@ def read_column(dataset: Any, names: Sequence[str], *, class_names: bool = False
             if name in dataset.column_names:
                 column = dataset.with_format(None).select_columns(name)
                 return (read_table(column).columns if class_names else column.to_dict())[name]
+    return read_from_rows(dataset, names)
+
+
+def read_from_rows(dataset: Any, names: Sequence[str]) -> list[Any] | None:
+    """The first of the named fields that a data set's rows have, by fetching them all."""
     first = dataset[0]
     for name in names:
         if isinstance(first, Mapping) and name in first:
@@ -39,19 +43,24 @@ def read_column(dataset: Any, names: Sequence[str], *, class_names: bool = False
     return None
 
 
-def read_group_values(dataset: Any, column: str, name: str) -> list[str] | None:
-    """Each row's group value as text, or None if the data set does not have them."""
-    cells = None if is_streamed(dataset) or not len(dataset) else read_column(dataset, [column], class_names=True)
-    return None if cells is None else Table(name, {column: cells}, range(len(cells))).values(column, "")
+def read_group_cells(dataset: Any, column: str) -> list[Any] | None:
+    """Each row's group value, or None if the data set does not have them."""
+    if dataset is None or is_streamed(dataset) or not len(dataset):
+        return None
+    return read_column(dataset, [column], class_names=True)
+
+
+def group_names(cells: list[Any], column: str, dataset_name: str) -> list[str]:
+    """Group values as text. None may be missing."""
+    return Table(dataset_name, {column: cells}, range(len(cells))).values(column, "")
 
 
 @dataclass
 class NumberedRows(Dataset):
-    """A data set whose rows carry their number in place of their group."""
+    """A data set whose rows carry their number, which indexes `group_cells`."""
 
     rows: Any
-    group_column: str
-    group_values: list[str]
+    group_cells: list[Any]
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -62,21 +71,26 @@ class NumberedRows(Dataset):
     def __getitems__(self, indices: list[int]) -> list[dict[str, Any]]:
         fetch = getattr(self.rows, "__getitems__", None)
         rows = fetch(indices) if fetch else [self.rows[index] for index in indices]
-        return [
-            {key: cell for key, cell in row.items() if key != self.group_column} | {ROW_NUMBER: int(index)}
-            for index, row in zip(indices, rows, strict=True)
-        ]
+        return [{**row, ROW_NUMBER: int(index)} for index, row in zip(indices, rows, strict=True)]
 
 
 @dataclass
 class NumberingCollator:
-    """Collate rows with the user's collator, which never sees their numbers."""
+    """Collate rows with the user's collator, which sees neither their numbers nor their groups."""
 
     collate: Callable[[list[Any]], Any]
+    group_column: str
 
     def __call__(self, rows: list[Any]) -> Any:
         """The batch, with the row numbers if the rows have them."""
-        if not isinstance(rows[0], dict) or ROW_NUMBER not in rows[0]:
+        if not isinstance(rows[0], Mapping):
             return self.collate(rows)
-        numbers: Tensor = torch.tensor([row.pop(ROW_NUMBER) for row in rows])
-        return {**self.collate(rows), ROW_NUMBER: numbers}
+        batch = self.collate([without_groups(row, self.group_column) for row in rows])
+        return (
+            {**batch, ROW_NUMBER: torch.tensor([row[ROW_NUMBER] for row in rows])} if ROW_NUMBER in rows[0] else batch
+        )
+
+
+def without_groups(fields: Mapping[str, Any], group_column: str) -> dict[str, Any]:
+    """A row or batch with only what collators and models know."""
+    return {key: value for key, value in fields.items() if key not in (ROW_NUMBER, group_column)}

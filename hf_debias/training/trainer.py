@@ -10,12 +10,20 @@ import torch
 from torch import Tensor, nn
 from transformers import Trainer, TrainingArguments
 
-from hf_debias.auditing.trainer_metrics import make_compute_metrics
+from hf_debias.auditing.trainer_metrics import make_compute_metrics, predicted_classes
 from hf_debias.errors import InputError, warn
-from hf_debias.training.arguments import GroupRobustTrainingArguments
-from hf_debias.training.groups import label_names, read_training_groups
+from hf_debias.training.arguments import GAPS, GroupRobustTrainingArguments
+from hf_debias.training.groups import label_names, read_training_groups, warn_of_reordered_classes
 from hf_debias.training.objective import GroupObjective
-from hf_debias.training.rows import ROW_NUMBER, NumberedRows, NumberingCollator, read_column, read_group_values
+from hf_debias.training.rows import (
+    ROW_NUMBER,
+    NumberedRows,
+    NumberingCollator,
+    group_names,
+    read_column,
+    read_group_cells,
+    without_groups,
+)
 from hf_debias.training.sampler import GroupBalancedSampler
 
 
@@ -32,6 +40,7 @@ class GroupRobustTrainer(Trainer):
 
     def __init__(self, model: Any = None, args: TrainingArguments | None = None, *rest: Any, **kwargs: Any) -> None:
         super().__init__(model, _with_group_defaults(args), *rest, **kwargs)
+        self.label_names: list[str] = [name for name in self.label_names if name != self.args.group_column]
         self._objective: GroupObjective | None = None
         self._evaluated: list[Tensor] = []
         if self.train_dataset is not None:
@@ -51,17 +60,18 @@ class GroupRobustTrainer(Trainer):
     def _get_dataloader(
         self, dataset: Any, description: str, batch_size: int, sampler_fn: Callable[[Any], Any], **kwargs: Any
     ) -> Any:
-        values = read_group_values(dataset, self.args.group_column, f"The {description.lower()} set")
-        if values is None:
+        warn_of_reordered_classes(dataset, label_names(self.model))
+        cells = read_group_cells(dataset, self.args.group_column)
+        if cells is None:
             return super()._get_dataloader(dataset, description, batch_size, sampler_fn, **kwargs)
         sampler = sampler_fn(dataset)
         if isinstance(dataset, datasets.Dataset):
             dataset = self._remove_unused_columns(dataset, description=description)
-        numbered = NumberedRows(dataset, self.args.group_column, values)
+        numbered = NumberedRows(dataset, cells)
         return super()._get_dataloader(numbered, description, batch_size, lambda _: sampler, **kwargs)
 
     def _get_collator_with_removed_columns(self, *args: Any, **kwargs: Any) -> NumberingCollator:
-        return NumberingCollator(super()._get_collator_with_removed_columns(*args, **kwargs))
+        return NumberingCollator(super()._get_collator_with_removed_columns(*args, **kwargs), self.args.group_column)
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         args = self.args
@@ -85,12 +95,18 @@ class GroupRobustTrainer(Trainer):
         """Train as `Trainer` does, from uniform group weights or those of the checkpoint."""
         if self.train_dataset is not None:
             self._objective = self._new_objective()
-        wanted = self.args.metric_for_best_model or ""
-        if wanted.endswith(("worst_group_accuracy", "_gap")) and self.compute_metrics is None:
-            sets = self.eval_dataset.values() if isinstance(self.eval_dataset, dict) else [self.eval_dataset]
-            if not any(read_group_values(each, self.args.group_column, "eval_dataset") for each in sets):
-                raise InputError(f"{wanted} needs an eval_dataset with a column {self.args.group_column!r}. Add it.")
+        if self.args.eval_strategy != "no" or self.args.metric_for_best_model:
+            self._check_evaluation_groups()
         return super().train(*args, **kwargs)
+
+    def _check_evaluation_groups(self) -> None:
+        column, wanted = self.args.group_column, self.args.metric_for_best_model or ""
+        sets = self.eval_dataset.values() if isinstance(self.eval_dataset, dict) else [self.eval_dataset]
+        found = [
+            group_names(cells, column, "eval_dataset") for each in sets if (cells := read_group_cells(each, column))
+        ]
+        if not found and self.compute_metrics is None and wanted.endswith(("worst_group_accuracy", *GAPS)):
+            raise InputError(f"{wanted} needs an eval_dataset with a column {column!r}. Add it.")
 
     def get_batch_samples(self, epoch_iterator: Iterator[Any], num_batches: int, device: torch.device) -> Any:
         """Fetch an optimizer step's batches, and count their groups."""
@@ -110,8 +126,10 @@ class GroupRobustTrainer(Trainer):
         self, model: nn.Module, inputs: Mapping[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
         """The objective in training, and the plain mean loss in evaluation."""
-        outputs = model(**{key: value for key, value in inputs.items() if key != ROW_NUMBER})
-        losses = self._row_losses(outputs, inputs["labels"])
+        features = without_groups(inputs, self.args.group_column)
+        labels = features["labels"] if self.compute_loss_func is None else features.pop("labels")
+        outputs = model(**features)
+        losses = self._row_losses(outputs, labels)
         if model.training and ROW_NUMBER in inputs and self._objective is not None:
             # Gradients are averaged over the processes, and the parts of the objective have to add up.
             loss = self._objective.loss(losses, inputs[ROW_NUMBER]) * self.args.world_size
@@ -171,9 +189,10 @@ class GroupRobustTrainer(Trainer):
         loss, outputs, labels = super().prediction_step(model, inputs, False, ignore_keys)
         if labels is not None:
             logits = outputs[0] if isinstance(outputs, tuple | list) else outputs
-            logits = logits.reshape(len(rows), -1)
-            predicted = logits.argmax(1) if logits.shape[1] > 1 else (logits[:, 0] > 0).long()
-            outcome = torch.stack([each.to(predicted) for each in (rows, predicted, inputs["labels"])], dim=1)
+            predicted = torch.from_numpy(predicted_classes(logits.reshape(len(rows), -1).float().cpu().numpy()))
+            outcome = torch.stack(
+                [each.to(logits.device).long() for each in (rows, predicted, inputs["labels"])], dim=1
+            )
             self._evaluated.append(self.accelerator.gather_for_metrics(outcome).cpu())
         return (loss, None, None) if prediction_loss_only else (loss, outputs, labels)
 
@@ -190,8 +209,12 @@ class GroupRobustTrainer(Trainer):
         output = super().evaluation_loop(dataloader, description, prediction_loss_only, ignore_keys, metric_key_prefix)
         if self._evaluated:
             rows, predicted, labels = torch.cat(self._evaluated).T.numpy()
-            groups = [dataloader.dataset.group_values[row] for row in rows]
-            scores = make_compute_metrics(groups, id2label=label_names(self.model))((predicted, labels))
+            rows, predicted, labels = (each[labels >= 0] for each in (rows, predicted, labels))
+            cells = dataloader.dataset.group_cells
+            groups = group_names([cells[row] for row in rows], self.args.group_column, "The evaluation set")
+            scores = (
+                make_compute_metrics(groups, id2label=label_names(self.model))((predicted, labels)) if groups else {}
+            )
             for name, score in scores.items():
                 output.metrics.setdefault(f"{metric_key_prefix}_{name}", score)
         elif description == "Evaluation":

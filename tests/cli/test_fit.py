@@ -4,6 +4,8 @@ import json
 import pytest
 from transformers import pipeline
 
+import hf_debias
+
 PROMPTS = '[confounders.style]\nold = "thou hath verily art"\nnew = "lol dude omg kinda"\n'
 
 
@@ -85,3 +87,11 @@ def test_bad_input_is_one_line_and_status_2(fit, tmp_path, options):
     assert result.stderr.startswith("Error: ")
     assert len(result.stderr.splitlines()) == 1
     assert not (tmp_path / "model").exists()
+
+
+def test_integer_labels_stay_integers_in_json(run_cli, reviews, tiny_encoder, tmp_path):
+    rows = [{"text": text, "label": index % 2} for index, text in enumerate(reviews()["text"])]
+    (tmp_path / "t.json").write_text(json.dumps(rows))
+    hf_debias.fit(rows, {}, method="erm", encoder=tiny_encoder).save_pretrained(tmp_path / "model")
+    run_cli("predict", tmp_path / "model", tmp_path / "t.json", "--out", tmp_path / "out.json")
+    assert sum(row["label"] == row["prediction"] for row in json.loads((tmp_path / "out.json").read_text())) > 180

@@ -122,3 +122,17 @@ def test_spellings_of_one_value_are_unified():
         *["01", "1", "1", "None"],
     ]
     assert natural_order(["b", "10", "2", "b"]) == ["2", "10", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "first_column"),
+    [
+        ("t.csv", "review,kind\na,photo\nb,text\nc,text\n", ["a", "b", "c"]),
+        ("t.tsv", 'text\tlabel\n"a\t0\nb\t1\nc"\t0\n', ['"a', "b", 'c"']),
+        ("t.csv", 'text\ngood\n""\n\nbad\n', ["good", "", "bad"]),
+    ],
+    ids=["a cell that says text", "stray quotes in TSV", "an empty text alone in its row"],
+)
+def test_no_row_is_lost(tmp_path, name, content, first_column):
+    (tmp_path / name).write_text(content)
+    assert next(iter(read_table(tmp_path / name, expect=["text"]).columns.values())) == first_column

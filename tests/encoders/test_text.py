@@ -58,6 +58,7 @@ def test_matches_sentence_transformers(tiny_encoder, tmp_path, reviews, pooling,
         ("distilbert", {"dim": 16, "n_layers": 1, "n_heads": 2, "hidden_dim": 16}),
         ("roberta", {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}),
         ("t5", {"d_model": 16, "num_layers": 1, "num_heads": 2, "d_ff": 16, "d_kv": 8}),
+        ("xlnet", {"d_model": 16, "n_layer": 1, "n_head": 2, "d_inner": 16}),
         ("gpt2", {"n_embd": 16, "n_layer": 1, "n_head": 2}),
     ],
 )

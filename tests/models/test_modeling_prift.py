@@ -88,3 +88,11 @@ def test_bfloat16_encoder_keeps_the_head_in_float32(saved):
     assert run(half).logits.softmax(1).numpy() == pytest.approx(expected, abs=0.1)
     assert run(half.to(torch.bfloat16)).logits.numpy().shape == (3, 2)
     assert {buffer.device.type for buffer in half.to("meta").buffers()} == {"meta"}
+
+
+def test_a_model_built_from_a_config_round_trips(tiny_bert_config, tmp_path):
+    config = hf_debias.PriftConfig(encoder_config=tiny_bert_config().to_dict(), num_labels=3)
+    model, tokens = hf_debias.PriftForSequenceClassification(config).eval(), torch.tensor([[2, 5, 3]])
+    model.resize_token_embeddings(50)
+    model.save_pretrained(tmp_path)
+    assert torch.equal(AutoModel.from_pretrained(tmp_path)(tokens, return_dict=False)[0], model(tokens).logits)

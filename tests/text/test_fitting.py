@@ -66,7 +66,7 @@ def test_evaluation_rows_do_not_shape_the_model(fit, reviews):
 
 
 def test_data_frames_datasets_and_files_give_one_model(fit, reviews, write_csv):
-    with_class_labels = Dataset.from_dict(reviews()).cast_column("label", ClassLabel(names=["ok", "toxic"]))
+    with_class_labels = Dataset.from_dict(reviews()).cast_column("label", ClassLabel(names=["toxic", "ok"]))
     for source in (pd.DataFrame(reviews(), index=range(7, 207)), with_class_labels, write_csv("t.csv", reviews())):
         assert_same_weights(fit(source), fit())
 
@@ -192,3 +192,19 @@ def test_bad_input_is_refused_before_encoding(fit, reviews, empty_cache, change,
     with pytest.raises(InputError, match=message):
         fit({**reviews(), **change}, **options)
     assert not empty_cache.exists()
+
+
+@pytest.mark.parametrize("labels", [{}, {1: "good", 0: "bad"}, {"ok": "good", "toxic": "bad"}])
+def test_numbered_classes_keep_their_numbers(fit, reviews, labels):
+    dataset = Dataset.from_dict(reviews()).cast_column("label", ClassLabel(names=["toxic", "ok"]))
+    model = fit(dataset, {"labels": labels, "confounders": KEYWORDS})
+    predicted = model.classify(embeddings_of(model, dataset)).logits.argmax(1)
+    assert (predicted == torch.tensor(list(dataset["label"]))).float().mean() > 0.9
+    with_predictions = dataset.add_column("prediction", predicted.tolist())
+    assert hf_debias.audit(with_predictions, group_column="style").accuracy > 0.9
+
+
+def test_audit_reads_the_columns_that_a_model_was_fitted_on(fit, reviews):
+    columns = {**reviews(), "text": ["the food"] * 200, "second": reviews()["text"]}
+    model = fit(columns, {"confounders": KEYWORDS}, text_column=["text", "second"])
+    assert hf_debias.audit(columns, group_column="style", model=model).accuracy > 0.9

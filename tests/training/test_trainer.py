@@ -248,3 +248,30 @@ def test_evaluation_without_groups(make_trainer, tokenized):
         assert make_trainer(data).evaluate()["eval_loss"] > 0
     with pytest.raises(InputError, match="needs an eval_dataset with a column 'group'"):
         make_trainer(data, metric_for_best_model="worst_group_accuracy").train()
+
+
+def test_sampling_is_balanced_by_default_for_group_dro_alone(make_trainer, tokenized):
+    skewed = tokenized(64).map(lambda _, i: {"label": int(i < 8), "group": "a"}, with_indices=True)
+    for objective, ones in (("group_dro", 32), ("reweight", 8), ("erm", 8)):
+        batches = make_trainer({"train_dataset": skewed}, objective=objective).get_train_dataloader()
+        assert sum(batch["labels"].sum() for batch in batches) == ones
+
+
+def test_any_slice_can_be_predicted(make_trainer, tokenized):
+    trainer, rows = make_trainer(label_names=["labels", "group"]), tokenized(4)
+    for row in range(4):
+        assert trainer.predict(rows.select([row])).metrics["test_worst_group_accuracy"] in (0, 1)
+    assert "test_accuracy" not in trainer.predict(rows.map(lambda _: {"label": -100})).metrics
+    assert len(trainer.predict(rows.remove_columns("label").map(lambda _: {"group": None})).predictions) == 4
+
+
+def test_classes_in_another_order_than_the_models_get_a_warning(make_trainer, tokenized):
+    swapped = tokenized().cast_column("label", ClassLabel(names=["POSITIVE", "NEGATIVE"]))
+    with pytest.warns(DebiasWarning, match="align_labels_with_mapping"):
+        make_trainer().evaluate(swapped)
+
+
+def test_a_transform_may_encode_the_labels(make_trainer, tokenized):
+    named = tokenized().remove_columns("label").add_column("label", ["no", "yes"] * 16)
+    named.set_transform(lambda rows: {**rows, "label": [int(label == "yes") for label in rows["label"]]})
+    assert_same(trained(make_trainer({"train_dataset": named})), trained(make_trainer()))
