@@ -62,7 +62,7 @@ def zero_shot(
     ] = DEFAULT_RIDGE,
     first_cca_only: Annotated[bool, Option("--first-cca-only", help="Ablate DoubleCCA: skip the second CCA.")] = False,
     calibration: Annotated[
-        float, Option(metavar="X", help="Orth-Cali's lambda; 0 is its projection alone.")
+        float, Option(metavar="X", help="The strength of Orth-Cali's calibration; 0 is off.")
     ] = DEFAULT_CALIBRATION,
     seed: Annotated[int, Option(metavar="N", help="For random sentences, sampling and training.")] = 0,
     overwrite: Overwrite = False,

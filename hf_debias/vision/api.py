@@ -8,15 +8,14 @@ from typing import Any
 
 from hf_debias.data.prompts import read_prompts
 from hf_debias.encoders.backbone import Backbone, load_transformers_backbone
-from hf_debias.errors import InputError, listing, warn
+from hf_debias.errors import InputError
 from hf_debias.models.modeling_doublecca import Adapter, DoubleCCAForImageClassification
 from hf_debias.terminal import console
-from hf_debias.vision.adapter import train_adapter
 from hf_debias.vision.attribute_bias import attribute_bias_score
-from hf_debias.vision.balancing import Groups, balanced_head, infer_groups
 from hf_debias.vision.classes import scored_classes
 from hf_debias.vision.heads import Head, Words, build_head
-from hf_debias.vision.images import MIN_IMAGES_PER_LABEL, Images, read_labeled, read_unlabeled, scarce_labels
+from hf_debias.vision.images import read_labeled, read_unlabeled
+from hf_debias.vision.learning import learn_from
 from hf_debias.vision.settings import (
     DEFAULT_BACKBONE,
     DEFAULT_CALIBRATION,
@@ -70,7 +69,7 @@ def zero_shot(
         dimensions: Size of the first CCA's common space. The default is 64, or more beyond 32 classes.
         ridge: The first CCA's regularisation, as a multiple of the embeddings' mean variance.
         first_cca_only: Add up Eq. 6's two scores and skip the second CCA, as the paper's ablation does.
-        calibration: Orth-Cali's λ. 0 leaves its projection alone.
+        calibration: Orth-Cali's λ. 0 turns the calibration off.
         seed: For the random sequences, the language model, the folds and the adapter.
         verbose: Whether to show progress and a summary. Warnings are issued either way.
 
@@ -115,7 +114,7 @@ def zero_shot(
     if method not in ("plain", "waffle"):
         record["attribute_bias"] = _attribute_bias(words)
     if images is not None:
-        head, adapter = _learn_from(images, head, words, seed, record)
+        head, adapter = learn_from(images, head, words, seed, record)
     if verbose:
         console().print(describe(record))
     return _assemble(words, head, adapter, record)
@@ -146,45 +145,6 @@ def _attribute_bias(words: Words) -> dict[str, dict[str, float]]:
             for role, encoder in encoders.items()
         }
         for confounder in words.prompts.confounders
-    }
-
-
-def _learn_from(
-    images: Images, head: Head, words: Words, seed: int, record: dict[str, Any]
-) -> tuple[Head, Adapter | None]:
-    """A new head from unlabelled images, or an adapter from labelled ones. What was done goes into `record`."""
-    embeddings, rows = images.encode(words.backbone.images, progress=words.progress)
-    labels = head(embeddings).argmax(1) if images.labels is None else images.labels[rows]
-    if scarce := scarce_labels(labels, words.prompts):
-        found = "were predicted as" if images.labels is None else "can be read of"
-        warn(
-            f"Fewer than {MIN_IMAGES_PER_LABEL} images {found} {listing(scarce)}, so the images are not used and the "
-            "model rests on the prompts alone. Add such images, or reword their prompts."
-        )
-        return head, None
-    groups = infer_groups(embeddings, labels, words)
-    record |= {"images": len(rows), "inferred_groups": _counts(groups, words)}
-    if images.labels is None:
-        record["supervision"] = "unlabeled images"
-        # Inferred labels are noisiest in the small groups, which weigh most, so the words keep half the say.
-        return head.averaged_with(balanced_head(embeddings, groups, seed=seed, progress=words.progress)), None
-    group_ids = groups.ids if groups.sizes else None
-    adapter, epoch = train_adapter(embeddings, labels, group_ids, head, seed=seed, progress=words.progress)
-    record |= {"supervision": "labeled images", "adapter_epoch": epoch}
-    return head, adapter
-
-
-def _counts(groups: Groups, words: Words) -> dict[str, dict[str, dict[str, int]]]:
-    """Images by confounder, label and value."""
-    return {
-        confounder.name: {
-            label: {
-                value: int(((groups.labels == i) & (groups.values[:, column] == j)).sum())
-                for j, value in enumerate(confounder.values)
-            }
-            for i, label in enumerate(words.prompts.labels)
-        }
-        for column, confounder in enumerate(words.prompts.confounders)
     }
 
 

@@ -74,7 +74,7 @@ def build_head(words: Words, settings: Settings) -> Head:
     if settings.uses("doublecca"):
         vectors = _merged(words, classes, settings)
     if settings.uses("orth-cali"):
-        vectors = _calibrated(words, vectors, settings.calibration)
+        vectors = _calibrated(words, vectors, settings)
     if settings.uses("doublecca") or settings.uses("orth-cali"):
         vectors = vectors * _contrast(plain, plain) / _contrast(vectors, plain)
     by_context = vectors[:, None]
@@ -105,11 +105,13 @@ def _merged(words: Words, classes: Sequence[ImageClass], settings: Settings) -> 
     return nn.functional.normalize(merged, dim=-1)
 
 
-def _calibrated(words: Words, vectors: Tensor, strength: float) -> Tensor:
+def _calibrated(words: Words, vectors: Tensor, settings: Settings) -> Tensor:
     confounders = words.prompts.confounders
-    spurious = torch.cat(words.embed([phrases for each in confounders for phrases in each.prompts.values()]))
+    phrases = [phrases for each in confounders for phrases in each.prompts.values()]
+    # DoubleCCA has already damped the confounder, and projecting it out as well overcorrects.
+    spurious = None if settings.uses("doublecca") else torch.cat(words.embed(phrases))
     equivalents = [torch.cat(values) for each in confounders for values in words.group_embeddings(each)]
-    return orth_cali(vectors, spurious, equivalents, strength)
+    return orth_cali(vectors, spurious, equivalents, settings.calibration)
 
 
 def _in_contexts(words: Words, classes: Sequence[ImageClass]) -> Tensor:

@@ -130,6 +130,6 @@ def _check_ranges(settings: Settings) -> None:
     if not 0 < settings.ridge < math.inf:
         raise InputError(f"--ridge is {settings.ridge}. Give a number above 0; the default is {DEFAULT_RIDGE:g}.")
     if not 0 <= settings.calibration < math.inf:
-        raise InputError(f"--calibration is {settings.calibration}. Give 0 (projection only) or more.")
+        raise InputError(f"--calibration is {settings.calibration}. Give 0 (off) or more.")
     if not 0 <= settings.seed < 2**32:
         raise InputError(f"The seed is {settings.seed}. Choose one from 0 to {2**32 - 1}.")

@@ -15,7 +15,7 @@ def describe(record: dict[str, Any]) -> RenderableType:
     parts: list[RenderableType] = [f"Method: {record['method']}, from the prompts{images}"]
     for name, scores in record.get("attribute_bias", {}).items():
         figures = ", ".join(f"{role.replace('_', ' ')} {score:.2f}" for role, score in scores.items())
-        parts.append(f"Attribute Bias Score of {one_line(name)} (lower is steadier): {figures}")
+        parts.append(f"Attribute Bias Score of {one_line(name)}: {figures}")
     for name, counts in record.get("inferred_groups", {}).items():
         inferred = "both inferred" if record["supervision"] == "unlabeled images" else "the latter inferred"
         columns = [Column(one_line(value), justify="right") for value in next(iter(counts.values()))]
