@@ -40,12 +40,13 @@ def main() -> None:
     parser.add_argument("--text-column", action="append")
     parser.add_argument("--fine-tune", action="store_true")
     parser.add_argument("--epochs", type=float)
+    parser.add_argument("--objective")
     args = parser.parse_args()
 
     train, test = read_split(args.folder / "train.csv"), read_split(args.folder / "test.csv")
     confounders = {confounder.name for confounder in read_prompts(args.prompts).confounders}
     options = {"encoder": args.encoder, "text_column": args.text_column or "text", "verbose": False}
-    options |= {"fine_tune": args.fine_tune, "epochs": args.epochs, "eval_data": test}
+    options |= {"fine_tune": args.fine_tune, "epochs": args.epochs, "objective": args.objective, "eval_data": test}
     for run in args.runs:
         method, _, assignment = run.partition(":")
         rows = {name: cells for name, cells in train.items() if assignment == "oracle" or name not in confounders}

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from hf_debias.auditing.api import audit
     from hf_debias.auditing.report import AuditReport
     from hf_debias.auditing.trainer_metrics import make_compute_metrics
+    from hf_debias.hub.sentence_export import export_sentence_transformer
     from hf_debias.models.configuration_doublecca import DoubleCCAConfig
     from hf_debias.models.configuration_prift import PriftConfig
     from hf_debias.models.modeling_doublecca import DoubleCCAForImageClassification
@@ -39,6 +40,7 @@ __all__ = [
     "PriftForSequenceClassification",
     "add_groups",
     "audit",
+    "export_sentence_transformer",
     "fit",
     "make_compute_metrics",
     "zero_shot",
@@ -54,6 +56,7 @@ _MODULE_OF = {
     "PriftForSequenceClassification": "models.modeling_prift",
     "add_groups": "text.group_column",
     "audit": "auditing.api",
+    "export_sentence_transformer": "hub.sentence_export",
     "fit": "text.fitting",
     "make_compute_metrics": "auditing.trainer_metrics",
     "zero_shot": "vision.api",

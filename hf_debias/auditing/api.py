@@ -1,6 +1,7 @@
 """`hf_debias.audit`."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,7 +13,7 @@ from hf_debias.auditing.outcomes import pair_outcomes
 from hf_debias.auditing.report import AuditReport
 from hf_debias.auditing.scores import GroupScores
 from hf_debias.data.tables import read_table
-from hf_debias.errors import InputError, warn
+from hf_debias.errors import DebiasWarning, InputError, warn
 
 
 def audit(
@@ -110,6 +111,13 @@ def audit(
     for message in report.warnings:
         warn(message)
     return report
+
+
+def quiet_audit(predictions: Any, references: Any, groups: Any) -> AuditReport:
+    """An audit for callers that show accuracies alone. Its warnings, mostly about rate gaps, stay in the report."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DebiasWarning)
+        return audit(predictions=predictions, references=references, groups=groups)
 
 
 def _check_count(classifiers: int) -> None:

@@ -1,11 +1,15 @@
 """A metric's folder in a form that works where hf_debias is not installed."""
 
 import re
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from hf_debias.data.outputs import staged
+from hf_debias.data.outputs import check_new_folder, staged
 from hf_debias.errors import InputError, listing
 from hf_debias.hub.metric_loading import METRICS, metric_folder
+from hf_debias.hub.uploads import Token, open_repo, upload, uploading
 
 _PACKAGE = Path(__file__).parents[1]
 _OWN_IMPORT = re.compile(r"^from hf_debias\.((?:\w+\.)*)(\w+) import", re.MULTILINE)
@@ -18,8 +22,7 @@ def write_space(name: str, folder: Path) -> None:
     """
     if name not in METRICS:
         raise InputError(f"There is no metric {name!r}. Choose from {listing(METRICS)}.")
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists. Choose a new folder.")
+    check_new_folder(folder)
     files = {path.name: path.read_text(encoding="utf-8") for path in metric_folder(name).glob("*.*")}
     script, app = files[f"{name}.py"], files["app.py"]
     modules = _needed_by(script)
@@ -33,6 +36,27 @@ def write_space(name: str, folder: Path) -> None:
         draft.mkdir()
         for file_name, text in files.items():
             (draft / file_name).write_text(text, encoding="utf-8")
+
+
+def space_ids(owner: str) -> list[str]:
+    """Where an owner's copies of the metrics live. `evaluate` needs a Space to have its metric's name."""
+    return [f"{owner}/{name}" for name in METRICS]
+
+
+def push_spaces(owner: str, *, token: Token, private: bool | None, revision: str | None) -> Iterator[Any]:
+    """Publish each metric as a Space, and yield its commit."""
+    for name, repo_id in zip(METRICS, space_ids(owner), strict=True):
+        with tempfile.TemporaryDirectory() as scratch, uploading(repo_id):
+            write_space(name, Path(scratch))
+            open_repo(repo_id, token=token, private=private, revision=revision, repo_type="space", space_sdk="gradio")
+            yield upload(
+                Path(scratch),
+                repo_id,
+                token=token,
+                repo_type="space",
+                revision=revision,
+                commit_message="Upload metric",
+            )
 
 
 def _needed_by(source: str) -> dict[str, str]:

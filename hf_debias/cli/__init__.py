@@ -13,14 +13,16 @@ import typer
 
 from hf_debias.cli.audit import audit
 from hf_debias.cli.demo import demo
+from hf_debias.cli.export import export
 from hf_debias.cli.fit import fit
 from hf_debias.cli.predict import predict
+from hf_debias.cli.push import push
 from hf_debias.cli.zero_shot import zero_shot
 from hf_debias.errors import DebiasWarning, InputError
 from hf_debias.terminal import console
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, fit, zero_shot, predict, audit):
+for command in (demo, fit, zero_shot, predict, audit, push, export):
     app.command()(command)
 
 

@@ -6,8 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hf_debias.data.outputs import check_model_folder, staged
-from hf_debias.errors import InputError
+from hf_debias.data.outputs import check_new_folder, staged
 from hf_debias.terminal import console
 from hf_debias.text.demo_data import PROMPTS, demo_splits
 
@@ -20,9 +19,7 @@ def demo(
 ) -> None:
     """See a shortcut and its fix on synthetic reviews, in a minute."""
     if out is not None:
-        if out.exists() and not (out.is_dir() and not any(out.iterdir())):
-            raise InputError(f"{out} already exists. Choose a new folder for --out.")
-        check_model_folder(out, overwrite=False)
+        check_new_folder(out)
     train, test = demo_splits()
     show = console().print
     show(

@@ -50,6 +50,9 @@ def fit(
         bool, Option("--no-prototype-init", help="Ablate prift: start the head at random.")
     ] = False,
     fine_tune: Annotated[bool, Option("--fine-tune", help="Train the encoder too: slower, and often better.")] = False,
+    objective: Annotated[
+        str | None, Option(metavar="NAME", help="For --fine-tune: erm (the default), group_dro or reweight.")
+    ] = None,
     epochs: Annotated[
         float | None, Option(metavar="X", help=f"For --fine-tune; {FineTuning.epochs:g} by default.")
     ] = None,
@@ -84,6 +87,7 @@ def fit(
         dro=not no_dro,
         prototype_init=not no_prototype_init,
         fine_tune=fine_tune,
+        objective=objective,
         epochs=epochs,
         learning_rate=learning_rate,
         batch_size=batch_size,

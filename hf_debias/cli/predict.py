@@ -23,7 +23,8 @@ def predict(
     check_output_file(out, overwrite=overwrite)
 
     from hf_debias.data.tables import check_table_output, read_table, write_table
-    from hf_debias.text.prediction import model_text_columns, with_predictions
+    from hf_debias.encoders.text_classifier import model_text_columns
+    from hf_debias.text.prediction import with_predictions
     from hf_debias.vision.prediction import takes_images, with_image_predictions, without_pixels
 
     if takes_images(model):

@@ -19,6 +19,13 @@ def check_output_file(path: Path, *, overwrite: bool) -> None:
     _check_writable(path)
 
 
+def check_new_folder(path: Path) -> None:
+    """Refuse a folder that cannot be written, or is not new or empty."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} already exists. Choose a new folder.")
+    _check_writable(path)
+
+
 def check_model_folder(path: Path, *, overwrite: bool) -> None:
     """Refuse a model folder that cannot or may not be written. Only a saved model is ever replaced."""
     if path.exists() and not path.is_dir():

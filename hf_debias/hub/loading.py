@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError
-from transformers import AutoConfig
+from transformers import AutoConfig, AutoModel
 from transformers.utils import logging
 
 from hf_debias.errors import InputError, first_line, listing
@@ -33,6 +33,10 @@ def loading(name: str, role: str = "model") -> Iterator[None]:
                 f"The {role} {name!r} needs its own code to run, which hf_debias never allows. "
                 "Choose one that transformers supports."
             ) from error
+        if isinstance(error, SafetensorError):
+            raise InputError(f"The weights of {name} are damaged ({error}). Save or download it again.") from error
+        if Path(name).is_dir():
+            raise InputError(f"Cannot load the {role} in {name}: {first_line(error)}") from error
         raise InputError(
             f"Cannot load the {role} {name!r}. Give a model's folder or its Hub id (owner/name), and check your "
             f"connection. The cause: {first_line(error)}"
@@ -68,3 +72,10 @@ def load_weights(auto_class: Any, name: str, role: str = "model", *, unused: str
             f"Choose a complete, trained {role}."
         )
     return model.to(best_device()).eval()
+
+
+def load_own_model(name: str) -> Any:
+    """Load a model that hf_debias made."""
+    if not hasattr(load_config(name), "fit_settings"):
+        raise InputError(f"{name} was not made by hf_debias. Give a folder that fit or zero-shot wrote.")
+    return load_weights(AutoModel, name)

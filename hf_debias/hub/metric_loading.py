@@ -7,14 +7,14 @@ from typing import Any
 
 import wrapt
 
+from hf_debias.data.packaged import packaged_folder
+
 METRICS = ("worst_group_accuracy", "equal_opportunity_gap", "equalized_odds_gap")
 
 
 def metric_folder(name: str) -> Path:
-    """A metric's folder: at the top of a checkout, or inside the package in a wheel."""
-    package = Path(__file__).parents[1]
-    in_checkout = (package.parent / "pyproject.toml").is_file() and (package.parent / "metrics" / name).is_dir()
-    return (package.parent if in_checkout else package) / "metrics" / name
+    """A metric's folder."""
+    return packaged_folder("metrics") / name
 
 
 def register_metrics_on_import() -> None:

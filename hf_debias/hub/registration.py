@@ -1,5 +1,7 @@
 """Make our models known to the Auto classes, without paying for their imports until they are used."""
 
+from functools import partial
+from importlib import import_module
 from types import ModuleType
 
 import wrapt
@@ -23,7 +25,10 @@ def _register(_: ModuleType) -> None:
     from hf_debias.models.configuration_prift import PriftConfig
     from hf_debias.models.modeling_doublecca import DoubleCCAForImageClassification
     from hf_debias.models.modeling_prift import PriftForSequenceClassification
+    from hf_debias.models.portable import PortableModel
     from hf_debias.models.tokenization_prift import PriftTokenizer
+
+    PortableModel.sharing = partial(import_module, "hf_debias.hub.sharing")
 
     AutoConfig.register(PriftConfig.model_type, PriftConfig, exist_ok=True)
     AutoTokenizer.register(PriftConfig, tokenizer_class=PriftTokenizer, exist_ok=True)

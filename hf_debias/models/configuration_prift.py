@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
+from .formats import check_format
+
 FORMAT_VERSION = 1
 
 
@@ -47,11 +49,7 @@ class PriftConfig(PreTrainedConfig):
     fit_settings: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version > FORMAT_VERSION:
-            raise ValueError(
-                f"This model was saved in format {self.format_version}, and this hf_debias reads up to "
-                f"{FORMAT_VERSION}. Upgrade hf_debias."
-            )
+        check_format(self.format_version, FORMAT_VERSION)
         if self.projection not in ("stratum", "contrast"):
             raise ValueError(f"projection must be 'stratum' or 'contrast', not {self.projection!r}.")
         if self.head not in ("group", "label"):

@@ -1,18 +1,16 @@
 """The DoubleCCA image classifier: an image tower, and a linear head that was built from words."""
 
-import os
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoImageProcessor, PreTrainedModel
+from transformers import AutoImageProcessor
 from transformers.utils import ModelOutput
 
 from .configuration_doublecca import DoubleCCAConfig
 from .image_tower import ImageTower
-
-_HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
+from .portable import PortableModel
 
 
 @dataclass
@@ -51,13 +49,16 @@ class Adapter(nn.Module):
         return nn.functional.normalize(self.up(self.down(embeddings).relu()), dim=-1)
 
 
-class DoubleCCAForImageClassification(PreTrainedModel):
+class DoubleCCAForImageClassification(PortableModel):
     """An image classifier that needs no text encoder to predict. `hf_debias.zero_shot` makes one.
 
     Its `image_processor` is saved and loaded with it.
     """
 
     config_class = DoubleCCAConfig
+    task_auto_class = "AutoModelForImageClassification"
+    preprocessor_name = "image_processor"
+    preprocessor_file = "preprocessor_config.json"
     base_model_prefix = "doublecca"
     main_input_name = "pixel_values"
     input_modalities = ("image",)
@@ -96,24 +97,7 @@ class DoubleCCAForImageClassification(PreTrainedModel):
             loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
         return DoubleCCAOutput(loss=loss, logits=logits, embeddings=embeddings.float())
 
-    def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
-        """Save the model and its image processor."""
-        if self.image_processor is not None and kwargs.get("is_main_process", True):
-            self.image_processor.save_pretrained(save_directory)
-        super().save_pretrained(save_directory, *args, **kwargs)
-
     @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """Load the model and its image processor. A missing weight is an error."""
-        hub_arguments = {name: kwargs[name] for name in _HUB_ARGUMENTS if name in kwargs}
-        wants_info = kwargs.pop("output_loading_info", False)
-        model, info = super().from_pretrained(pretrained_model_name_or_path, *args, output_loading_info=True, **kwargs)
-        if info["missing_keys"]:
-            raise OSError(
-                f"{pretrained_model_name_or_path} has no weights for {min(info['missing_keys'])}, so its output would "
-                "be random. Save or download the model again."
-            )
-        model.image_processor = AutoImageProcessor.from_pretrained(
-            pretrained_model_name_or_path, trust_remote_code=False, **hub_arguments
-        )
-        return (model, info) if wants_info else model
+    def load_preprocessor(cls, name: Any, **hub_arguments: Any) -> Any:
+        """Load the image processor."""
+        return AutoImageProcessor.from_pretrained(name, trust_remote_code=False, **hub_arguments)

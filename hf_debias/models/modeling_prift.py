@@ -1,6 +1,5 @@
 """The PRIFT text classifier: encoder, centered projection, linear head."""
 
-import os
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -8,14 +7,13 @@ import torch
 from torch import Tensor, nn
 from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, AutoModel, AutoModelForTextEncoding, PreTrainedModel
 from transformers import initialization as init
-from transformers.utils import ModelOutput, cached_file, can_return_tuple
+from transformers.utils import ModelOutput, can_return_tuple
 
 from .configuration_prift import PriftConfig
 from .pooling import Pooler
+from .portable import PortableModel
 from .projection import CenteredProjection
 from .tokenization_prift import PriftTokenizer
-
-_HUB_ARGUMENTS = ("cache_dir", "force_download", "local_files_only", "revision", "subfolder", "token")
 
 
 @dataclass
@@ -23,8 +21,8 @@ class PriftOutput(ModelOutput):
     """`logits` [n, labels], the debiased `embeddings` [n, d], and the cross-entropy `loss` if labels were given."""
 
     loss: Tensor | None = None
-    logits: Tensor | None = None
-    embeddings: Tensor | None = None
+    logits: Tensor = None  # type: ignore[assignment]  # ModelOutput wants a default for every field
+    embeddings: Tensor = None  # type: ignore[assignment]
 
 
 def encoder_class(encoder_config: Any) -> Any:
@@ -49,13 +47,16 @@ def label_logits(outputs: Tensor, num_labels: int) -> Tensor:
     return outputs.unflatten(-1, (num_labels, -1)).logsumexp(-1)
 
 
-class PriftForSequenceClassification(PreTrainedModel):
+class PriftForSequenceClassification(PortableModel):
     """A text classifier whose embeddings are debiased by a centered projection. `hf_debias.fit` makes one.
 
     It predicts from the text alone. Its `tokenizer` is saved and loaded with it.
     """
 
     config_class = PriftConfig
+    task_auto_class = "AutoModelForSequenceClassification"
+    preprocessor_name = "tokenizer"
+    preprocessor_file = "tokenizer_config.json"
     base_model_prefix = "prift"
     supports_gradient_checkpointing = True
     accepts_loss_kwargs = False
@@ -118,22 +119,10 @@ class PriftForSequenceClassification(PreTrainedModel):
         """Replace the encoder's token embeddings."""
         self.encoder.set_input_embeddings(value)
 
-    def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
-        """Save the model and its tokenizer."""
-        if self.tokenizer is not None and kwargs.get("is_main_process", True):
-            self.tokenizer.save_pretrained(save_directory)
-        super().save_pretrained(save_directory, *args, **kwargs)
-
     @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """Load the model, and its tokenizer if it was saved with one."""
-        hub_arguments = {name: kwargs[name] for name in _HUB_ARGUMENTS if name in kwargs}
-        loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
-        model = loaded[0] if isinstance(loaded, tuple) else loaded
-        name = pretrained_model_name_or_path
-        if cached_file(name, "tokenizer_config.json", _raise_exceptions_for_missing_entries=False, **hub_arguments):
-            model.tokenizer = PriftTokenizer.from_pretrained(name, **hub_arguments)
-        return loaded
+    def load_preprocessor(cls, name: Any, **hub_arguments: Any) -> PriftTokenizer:
+        """Load the tokenizer."""
+        return PriftTokenizer.from_pretrained(name, **hub_arguments)
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:

@@ -12,6 +12,8 @@ class PriftTokenizer(TokenizersBackend):
     `__init__` on purpose: with one, transformers rebuilds `tokenizer.json` in place of loading it as it is.
     """
 
+    _auto_class = "AutoTokenizer"  # saves this file too, for those who do not have the package
+
     @property
     def prefix(self) -> str:
         """What goes before each text, such as E5's "query: ". The second text of a pair gets none."""

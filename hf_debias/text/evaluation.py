@@ -1,16 +1,15 @@
 """Accuracy per group on held-out rows, which never shape the model."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 
-from hf_debias.auditing.api import audit
+from hf_debias.auditing.api import quiet_audit
 from hf_debias.auditing.report import AuditReport
 from hf_debias.data.prompts import Prompts
 from hf_debias.encoders.text import TextEncoder
-from hf_debias.errors import DebiasWarning, listing, warn
+from hf_debias.errors import listing, warn
 from hf_debias.models.modeling_prift import PriftForSequenceClassification
 from hf_debias.text.examples import Examples
 from hf_debias.text.keywords import keyword_values
@@ -48,10 +47,5 @@ class Evaluation:
         embeddings = TextEncoder.of(model).encode(self.examples.rows, "Encoding evaluation rows" if progress else None)
         logits = model.classify(embeddings.to(model.device)).logits
         names = self.examples.label_names
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DebiasWarning)  # they are about the rate gaps, which fit does not show
-            return audit(
-                predictions=[names[index] for index in logits.argmax(1).tolist()],
-                references=[names[index] for index in self.examples.labels.tolist()],
-                groups=self.groups,
-            )
+        predicted, true = ([names[index] for index in ids.tolist()] for ids in (logits.argmax(1), self.examples.labels))
+        return quiet_audit(predicted, true, self.groups)

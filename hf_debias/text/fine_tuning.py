@@ -15,11 +15,10 @@ from transformers import DataCollatorWithPadding, PrinterCallback, TrainerCallba
 
 from hf_debias.encoders.batching import tokenize
 from hf_debias.errors import InputError
-from hf_debias.models.modeling_prift import PriftForSequenceClassification
 from hf_debias.solvers.groups import group_ids
 from hf_debias.terminal import progress_bar
 from hf_debias.text.assignment import stack_values, with_fresh_prototypes
-from hf_debias.text.methods import Problem
+from hf_debias.text.methods import Problem, solve
 from hf_debias.text.settings import FineTuning, Settings
 from hf_debias.training.arguments import GroupRobustTrainingArguments
 from hf_debias.training.trainer import GroupRobustTrainer
@@ -29,17 +28,17 @@ WARMUP_SHARE = 0.1
 _CPU_ROWS_AT_ONCE = 4
 
 
-def fine_tune_encoder(
-    model: PriftForSequenceClassification, problem: Problem, settings: Settings, tuning: FineTuning, *, progress: bool
-) -> Problem:
-    """Train the model, whose encoder is the problem's, and return the problem as the new encoder sees it.
+def fine_tune_encoder(problem: Problem, settings: Settings, tuning: FineTuning, *, progress: bool) -> Problem:
+    """Train the problem's encoder in place, and return the problem as the new encoder sees it.
 
     Rows keep their groups. Starting from a fitted head lets the first steps move the encoder in a useful direction.
     """
+    uses_groups = tuning.objective != "erm"
+    model = solve(problem, settings if uses_groups else replace(settings, method="erm"), progress=False)
     tokenizer = problem.encoder.tokenizer
     labels = problem.examples.labels
     values = torch.zeros_like(labels)
-    if problem.assignments:
+    if uses_groups:
         values = group_ids(values, *stack_values(problem.assignments))
     tokens = tokenize(tokenizer, problem.examples.rows, tokenizer.model_max_length)
     dataset = Dataset.from_dict({**tokens, "labels": labels.tolist(), "group": values.tolist()})
@@ -79,10 +78,9 @@ def _arguments(
 ) -> GroupRobustTrainingArguments:
     on_cpu = device.type == "cpu"
     at_once = math.gcd(tuning.batch_size, _CPU_ROWS_AT_ONCE) if on_cpu else tuning.batch_size
-    robust = settings.method != "erm" and settings.dro
     return GroupRobustTrainingArguments(
         folder,
-        objective="group_dro" if robust else "erm",
+        objective=tuning.objective,
         train_sampling_strategy="group_by_length",
         num_train_epochs=tuning.epochs,
         learning_rate=tuning.learning_rate,

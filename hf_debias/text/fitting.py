@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from hf_debias.auditing.console import side_by_side
-from hf_debias.auditing.report import AuditReport
 from hf_debias.data.prompts import read_prompts
 from hf_debias.data.texts import text_column_names
 from hf_debias.encoders.text import TextEncoder
+from hf_debias.hub.evaluations import record_evaluation
 from hf_debias.models.modeling_prift import PriftForSequenceClassification
 from hf_debias.terminal import console
 from hf_debias.text.assignment import assign, read_known
@@ -36,6 +36,7 @@ def fit(
     dro: bool = True,
     prototype_init: bool = True,
     fine_tune: bool = False,
+    objective: str | None = None,
     epochs: float | None = None,
     learning_rate: float | None = None,
     batch_size: int | None = None,
@@ -59,7 +60,8 @@ def fit(
         max_length: Tokens read per text. The default is 256, or the encoder's limit if that is lower.
         dro: With "prift", False trains on the plain mean loss.
         prototype_init: With "prift", False starts the head at random.
-        fine_tune: Train the encoder too, with Group DRO on the assigned groups (with "erm", on the mean loss).
+        fine_tune: Train the encoder too, and then fit the method to what it has become.
+        objective: The encoder's loss in fine-tuning: "erm" (the default), or "group_dro" or "reweight" on the groups.
         epochs: Passes over the data in fine-tuning; 2 by default.
         learning_rate: The peak rate in fine-tuning; 5e-5 by default.
         batch_size: Rows per step in fine-tuning; 16 by default.
@@ -82,7 +84,9 @@ def fit(
         prototype_init=prototype_init,
         seed=seed,
     )
-    tuning = check_fine_tuning(fine_tune, epochs=epochs, learning_rate=learning_rate, batch_size=batch_size)
+    tuning = check_fine_tuning(
+        fine_tune, method, objective=objective, epochs=epochs, learning_rate=learning_rate, batch_size=batch_size
+    )
     text_columns = text_column_names(text_column)
     examples = read_training(train, checked, text_columns, label_column)
     confounders = [] if method == "erm" else checked.confounders
@@ -103,24 +107,17 @@ def fit(
     if evaluation is not None and (tuning or method != "erm"):
         baseline = solve(problem, replace(settings, method="erm"), progress=verbose)
         reports["erm, frozen" if tuning else "erm"] = evaluation.report(baseline, progress=verbose)
-    model = solve(problem, settings, progress=verbose)
     if tuning:
         from hf_debias.text.fine_tuning import fine_tune_encoder  # importing Trainer takes seconds
 
-        # Solving again makes the prototypes, the projection and the head those of the encoder that is saved.
-        model = solve(fine_tune_encoder(model, problem, settings, tuning, progress=verbose), settings, progress=verbose)
+        problem = fine_tune_encoder(problem, settings, tuning, progress=verbose)
+    model = solve(problem, settings, progress=verbose)
+    if tuning:
         model.config.fit_settings["fine_tuning"] = asdict(tuning)
 
     if evaluation is not None:
         reports[f"{method}, fine-tuned" if tuning else method] = evaluation.report(model, progress=verbose)
-        model.config.fit_settings["evaluation"] = {name: _figures(report) for name, report in reports.items()}
+        record_evaluation(model, reports)
         if verbose:
             console().print("Accuracy on the evaluation rows, with 95% intervals", side_by_side(reports), "", sep="\n")
     return model
-
-
-def _figures(report: AuditReport) -> dict[str, Any]:
-    figures = report.to_dict()
-    return {
-        key: figures[key] for key in ("attribute", "count", "accuracy", "worst_group_accuracy", "intervals", "groups")
-    }

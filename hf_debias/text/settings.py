@@ -7,6 +7,7 @@ from typing import Any
 
 from hf_debias.data.prompts import Prompts
 from hf_debias.errors import InputError, listing
+from hf_debias.training import OBJECTIVES
 
 DEFAULT_ENCODER = "intfloat/e5-base-v2"
 DEFAULT_METHOD = "prift-refined"
@@ -33,16 +34,23 @@ class FineTuning:
     epochs: float = 2.0
     learning_rate: float = 5e-5
     batch_size: int = 16
+    # Repeating a small group's rows makes the encoder memorise them, and then the head cannot see the shortcut.
+    objective: str = "erm"
 
 
-def check_fine_tuning(fine_tune: bool, **options: Any) -> FineTuning | None:
+def check_fine_tuning(fine_tune: bool, method: str, **options: Any) -> FineTuning | None:
     """The settings for fine-tuning, or None for a frozen encoder. Options that are None keep their defaults."""
     given = {name: value for name, value in options.items() if value is not None}
     for name, value in given.items():
         flag = "--" + name.replace("_", "-")
         if not fine_tune:
             raise InputError(f"{flag} only applies to fine-tuning. Add --fine-tune, or leave it out.")
-        if not 0 < value < math.inf:
+        if name == "objective":
+            if value not in OBJECTIVES:
+                raise InputError(f"There is no objective {value!r}. Choose one of {listing(OBJECTIVES)}.")
+            if method == "erm" != value:
+                raise InputError(f"--objective {value} needs groups, and --method erm has none. Choose another method.")
+        elif not 0 < value < math.inf:
             raise InputError(f"{flag} is {value}. Choose a number above 0.")
     return FineTuning(**given) if fine_tune else None
 

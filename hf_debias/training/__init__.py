@@ -1,1 +1,3 @@
 """Fine-tuning any classifier for its worst group."""
+
+OBJECTIVES = ("group_dro", "reweight", "erm")

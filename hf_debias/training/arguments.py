@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from transformers import TrainingArguments
 
 from hf_debias.errors import InputError, listing
+from hf_debias.training import OBJECTIVES
 
-OBJECTIVES = ("group_dro", "reweight", "erm")
 GAPS = ("accuracy_gap", "equal_opportunity_gap", "equalized_odds_gap")
 
 

@@ -36,7 +36,7 @@ def label_names(model: Any) -> dict[int, str]:
 def warn_of_reordered_classes(dataset: Any, id2label: Mapping[int, str]) -> None:
     """Warn if a data set numbers the model's classes differently, which would silently swap them."""
     features = getattr(dataset, "features", None) or {}
-    names = next((features[c].names for c in _LABEL_COLUMNS if hasattr(features.get(c), "names")), [])
+    names: list[str] = next((features[c].names for c in _LABEL_COLUMNS if hasattr(features.get(c), "names")), [])
     ours = [id2label[index] for index in sorted(id2label)]
     if names != ours and sorted(names) == sorted(ours) and names:
         warn(

@@ -8,7 +8,7 @@ from typing import Any
 import datasets
 import torch
 from torch import Tensor, nn
-from transformers import Trainer, TrainingArguments
+from transformers import TrainingArguments
 
 from hf_debias.auditing.trainer_metrics import make_compute_metrics, predicted_classes
 from hf_debias.errors import InputError, warn
@@ -25,9 +25,10 @@ from hf_debias.training.rows import (
     without_groups,
 )
 from hf_debias.training.sampler import GroupBalancedSampler
+from hf_debias.training.sharing import SharingTrainer
 
 
-class GroupRobustTrainer(Trainer):
+class GroupRobustTrainer(SharingTrainer):
     """A drop-in `Trainer` for single-label classifiers of text or images, PEFT models included.
 
     It takes `Trainer`'s arguments. The data sets need a group column (see `GroupRobustTrainingArguments`), which
@@ -97,6 +98,7 @@ class GroupRobustTrainer(Trainer):
             self._objective = self._new_objective()
         if self.args.eval_strategy != "no" or self.args.metric_for_best_model:
             self._check_evaluation_groups()
+        self._note_training(self.args.objective)
         return super().train(*args, **kwargs)
 
     def _check_evaluation_groups(self) -> None:
@@ -217,6 +219,8 @@ class GroupRobustTrainer(Trainer):
             )
             for name, score in scores.items():
                 output.metrics.setdefault(f"{metric_key_prefix}_{name}", score)
+            if groups and description == "Evaluation":
+                self._note_evaluation(predicted, labels, groups)
         elif description == "Evaluation":
             warn(f"No group scores: the evaluation set lacks labels or {self.args.group_column!r}, or is streamed.")
         return output

@@ -41,10 +41,21 @@ def test_prototypes_and_means_belong_to_the_saved_encoder(fine_tune, reviews, tm
     assert all(parameter.requires_grad for parameter in model.parameters())
 
 
-def test_label_free_fine_tuning_ignores_the_confounder_column(fine_tune, reviews):
+@pytest.mark.parametrize("objective", ["erm", "group_dro"])
+def test_label_free_fine_tuning_ignores_the_confounder_column(fine_tune, reviews, objective):
     scrambled = reviews(96, skew=0.7)
     random.Random(1).shuffle(scrambled["style"])
-    torch.testing.assert_close(fine_tune(scrambled).state_dict(), fine_tune().state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(
+        fine_tune(scrambled, objective=objective).state_dict(),
+        fine_tune(objective=objective).state_dict(),
+        rtol=0,
+        atol=0,
+    )
+
+
+def test_a_group_objective_trains_another_encoder(fine_tune):
+    plain, robust = (embed(fine_tune(objective=objective), ["good thou"]) for objective in (None, "group_dro"))
+    assert not torch.allclose(plain, robust, atol=1e-3)
 
 
 def test_the_baseline_is_the_frozen_encoder(fine_tune, reviews, capsys):

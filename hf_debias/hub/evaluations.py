@@ -1,0 +1,30 @@
+"""Evaluation figures kept in a model's config, tied to the weights that earned them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hf_debias.encoders.cache import fingerprint
+from hf_debias.errors import InputError
+
+_KEPT = ("attribute", "count", "accuracy", "worst_group_accuracy", "intervals", "groups")
+
+
+def record_evaluation(model: Any, reports: Mapping[str, Any]) -> None:
+    """Keep the figures of audit reports by name: any baselines first, this model's last. No row or path is kept."""
+    if not all(hasattr(report, "worst_group") for report in reports.values()):
+        raise InputError("evaluation must be a report from hf_debias.audit. Audit this model, and pass the result.")
+    figures = {name: report.to_dict() for name, report in reports.items()}
+    model.config.fit_settings["evaluation"] = {name: {key: f[key] for key in _KEPT} for name, f in figures.items()}
+    # config.json sorts its keys, so the order above does not last.
+    model.config.fit_settings["evaluated"] = {"name": list(reports)[-1], "weights": fingerprint([model], None)}
+
+
+def current_evaluation(model: Any) -> dict[str, Any]:
+    """The recorded figures, this model's last. If the weights have changed since, they are dropped."""
+    settings = model.config.fit_settings
+    evaluated = settings.get("evaluated")
+    if not evaluated or evaluated["weights"] != fingerprint([model], None):
+        settings.pop("evaluation", None)
+        settings.pop("evaluated", None)
+        return {}
+    return dict(sorted(settings["evaluation"].items(), key=lambda item: item[0] == evaluated["name"]))

@@ -1,0 +1,72 @@
+"""What a Trainer adds to a model's card and upload."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from transformers import Trainer
+
+from hf_debias.auditing.api import quiet_audit
+from hf_debias.errors import InputError
+from hf_debias.hub.cards import write_card
+from hf_debias.hub.evaluations import record_evaluation
+from hf_debias.hub.sharing import address_card, extend_metadata
+from hf_debias.hub.uploads import check_upload, open_repo, uploading
+from hf_debias.models.portable import PortableModel
+
+# Trainer's names for a card's metadata, and the Hub's.
+_METADATA = {"language": "language", "license": "license", "dataset_tags": "datasets"}
+
+
+class SharingTrainer(Trainer):
+    """A `Trainer` that keeps our models' cards, explains a failed upload, and uploads no pickle."""
+
+    def push_to_hub(
+        self,
+        commit_message: str | None = "End of training",
+        blocking: bool = True,
+        token: str | None = None,
+        revision: str | None = None,
+        private: bool | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Save the model to `output_dir` and upload it, as `Trainer` does. A new `revision` is created."""
+        args = self.args
+        repo_id = self.hub_model_id or args.hub_model_id or Path(args.output_dir).absolute().name
+        token, revision = token or args.hub_token, revision or args.hub_revision
+        check_upload(repo_id, token)
+        with uploading(repo_id):
+            if self.is_world_process_zero():
+                private = args.hub_private_repo if private is None else private
+                self.hub_model_id: str | None = open_repo(repo_id, token=token, private=private, revision=revision)
+                self.push_in_progress: Any = getattr(self, "push_in_progress", None)
+            destination = {"token": token, "revision": revision}
+            return super().push_to_hub(commit_message, blocking, token, revision, destination=destination, **kwargs)
+
+    def create_model_card(self, *, destination: dict[str, Any] | None = None, **kwargs: Any) -> None:
+        """Refresh our models' own card in `output_dir`. Any other model gets `Trainer`'s."""
+        if not self.is_world_process_zero():
+            return
+        folder = Path(self.args.output_dir)
+        if destination is not None:  # the last step before an upload
+            (folder / "training_args.bin").unlink(missing_ok=True)
+        if not isinstance(self.model, PortableModel):
+            super().create_model_card(**kwargs)
+            return
+        if destination is not None and self.hub_model_id:
+            address_card(self.model, folder, self.hub_model_id, **destination)
+        else:
+            write_card(self.model, folder)
+        extend_metadata(folder, kwargs.get("tags"), {ours: kwargs[k] for k, ours in _METADATA.items() if kwargs.get(k)})
+
+    def _note_training(self, objective: str) -> None:
+        if isinstance(self.model, PortableModel):
+            self.model.config.fit_settings["trainer"] = {"objective": objective}
+
+    def _note_evaluation(self, predicted: Iterable[int], labels: Iterable[int], groups: list[str]) -> None:
+        if isinstance(self.model, PortableModel):
+            names = self.model.config.id2label
+            predictions, references = ([names[index] for index in column] for column in (predicted, labels))
+            with suppress(InputError):  # a small evaluation set may be beyond an audit, which must not end training
+                record_evaluation(self.model, {"this model": quiet_audit(predictions, references, groups)})

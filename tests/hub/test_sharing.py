@@ -1,0 +1,139 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+from datasets import Dataset
+from huggingface_hub import ModelCard
+from PIL import Image
+from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer, pipeline
+
+from hf_debias import GroupRobustTrainer, GroupRobustTrainingArguments, InputError
+
+IMAGE_MODEL = Path(__file__).parents[1] / "models" / "format_1" / "doublecca"
+TEXT = "thou art bad " * 20
+STRANGER = f"""
+import json, evaluate
+from PIL import Image
+from transformers import AutoModel, pipeline
+
+scores = {{}}
+for task, repo, given in [("text", "me/text", {TEXT!r}), ("image", "me/image", Image.new("RGB", (40, 40), "red"))]:
+    AutoModel.from_pretrained(repo, trust_remote_code=True).save_pretrained(task)
+    for source in (repo, task, *["run/checkpoint-1"] * (task == "text")):
+        scores[source] = pipeline(task + "-classification", source, trust_remote_code=True)(given)
+metric = evaluate.load("me/worst_group_accuracy")
+scores["metric"] = metric.compute(predictions=[1, 1, 0], references=[1, 1, 1], groups=["a", "b", "b"])["worst_group_accuracy"]
+print(json.dumps(scores))
+"""
+
+
+def make_trainer(model, tokenizer, reviews, folder, **options):
+    columns = reviews(16, skew=0.5)
+    labels = [int(label == "ok") for label in columns["label"]]
+    rows = Dataset.from_dict({**tokenizer(columns["text"]), "label": labels, "group": columns["style"]})
+    arguments = GroupRobustTrainingArguments(folder, max_steps=1, use_cpu=True, disable_tqdm=True, **options)
+    return GroupRobustTrainer(model, arguments, train_dataset=rows, eval_dataset=rows, processing_class=tokenizer)
+
+
+def card_of(hub, repo_id, branch="main"):
+    return ModelCard(hub.files(repo_id, branch)["README.md"].decode())
+
+
+def test_round_trip_for_someone_without_the_package(hub, run_as_stranger, run_cli, text_model, reviews, tmp_path):
+    text_model.push_to_hub("me/text")
+    assert run_cli("push", IMAGE_MODEL, "me/image", "--metrics", "me").status == 0
+    text = pipeline("text-classification", text_model, tokenizer=text_model.tokenizer)(TEXT)
+    image = pipeline("image-classification", str(IMAGE_MODEL))(Image.new("RGB", (40, 40), "red"))
+    make_trainer(text_model, text_model.tokenizer, reviews, tmp_path / "run", learning_rate=0).train()
+    snippets = [re.search(r"```python\n(.*?)```", card_of(hub, r).text, re.DOTALL)[1] for r in ("me/text", "me/image")]
+
+    *printed, scores = run_as_stranger("".join(snippets) + STRANGER).splitlines()
+
+    assert len(printed) == 2
+    assert all(line.startswith("[{'label'") for line in printed)
+    expected = dict.fromkeys(["me/text", "text", "run/checkpoint-1"], text) | dict.fromkeys(
+        ["me/image", "image"], image
+    )
+    assert json.loads(scores) == expected | {"metric": 0.5}
+    assert (tmp_path / "text" / "README.md").read_bytes() == hub.files("me/text")["README.md"]
+    assert sum(name.startswith("spaces/") for name in hub.repos) == 3
+
+
+def test_private_repository_on_a_branch_with_a_given_token(hub, text_model, monkeypatch, tmp_path):
+    monkeypatch.delenv("HF_TOKEN")
+    text_model.push_to_hub("text", private=True, revision="v1", token="hf_write", tags="mine")
+    assert hub.files("me/text") == {}
+    assert "mine" in card_of(hub, "me/text", "v1").data.tags
+    with pytest.raises(OSError, match="me/text"):
+        AutoModel.from_pretrained("me/text", revision="v1", cache_dir=tmp_path)
+    loaded = AutoModel.from_pretrained("me/text", revision="v1", token="hf_write", cache_dir=tmp_path)
+    assert (type(loaded), loaded.tokenizer.prefix) == (type(text_model), "query: ")
+
+
+def test_private_never_lands_in_a_public_repository(hub, text_model):
+    text_model.push_to_hub("me/text")
+    with pytest.raises(InputError, match="is public"):
+        text_model.push_to_hub("me/text", private=True)
+
+
+def test_edits_on_the_hub_or_here_survive_a_push(hub, text_model, run_cli, tmp_path):
+    text_model.push_to_hub("me/text")
+    hub.files("me/text")["README.md"] += b"\nWritten on the Hub.\n"
+    text_model.save_pretrained(tmp_path / "model", push_to_hub=True, repo_id="me/text")
+    assert "Written on the Hub." in card_of(hub, "me/text").text
+
+    with (tmp_path / "model" / "README.md").open("a") as card:
+        card.write("\nWritten here.\n")
+    (tmp_path / "model" / "secret.csv").write_text("private")
+    assert "edited here and on the Hub" in run_cli("push", tmp_path / "model", "me/text").stderr
+    assert "Written here." in card_of(hub, "me/text").text
+    assert "secret.csv" not in hub.files("me/text")
+
+
+def test_push_can_evaluate_for_the_card(hub, text_model, run_cli, write_csv, reviews, tmp_path):
+    text_model.save_pretrained(tmp_path / "model")
+    run_cli("push", tmp_path / "model", "me/text", "--eval", write_csv("t.csv", reviews(42)), "--group-column", "style")
+    assert "on 42 evaluation rows" in card_of(hub, "me/text").text
+    assert not any(str(tmp_path).encode() in content for content in hub.files("me/text").values())
+
+
+@pytest.mark.parametrize("ours", [True, False], ids=["our model", "stock model"])
+def test_trainer_pushes_everything_but_a_pickle(hub, text_model, tiny_classifier, reviews, tmp_path, ours):
+    model = text_model if ours else AutoModelForSequenceClassification.from_pretrained(tiny_classifier)
+    tokenizer = model.tokenizer if ours else AutoTokenizer.from_pretrained(tiny_classifier)
+    trainer = make_trainer(model, tokenizer, reviews, tmp_path / "run", hub_model_id="me/tuned")
+    trainer.train()
+    worst = trainer.evaluate()["eval_worst_group_accuracy"]
+    trainer.push_to_hub(revision="v1", license="mit")
+    files, card = hub.files("me/tuned", "v1"), card_of(hub, "me/tuned", "v1")
+    assert {"model.safetensors", "config.json", "tokenizer.json"} <= set(files)
+    assert not any(name.endswith((".bin", ".pt", ".pth")) for name in files)
+    assert card.data.license == "mit"
+    if ours:
+        assert {"modeling_prift.py", "group_accuracy.svg"} <= set(files)
+        assert card.data.eval_results[1].metric_value == pytest.approx(worst, abs=1e-4)
+        assert "on 16 evaluation rows" in card.text
+        assert "trained with `GroupRobustTrainer`" in card.text
+
+
+@pytest.mark.parametrize(
+    ("token", "drop", "message"),
+    [
+        ("", False, "needs a Hugging Face token"),
+        ("hf_wrong", False, "The token is not valid"),
+        ("hf_read", False, "write access"),
+        ("hf_write", True, "Check your connection"),
+    ],
+)
+def test_a_failed_push_is_explained_and_loses_nothing(
+    hub, text_model, run_cli, monkeypatch, tmp_path, token, drop, message
+):
+    text_model.save_pretrained(tmp_path / "model")
+    before = {file.name: file.read_bytes() for file in (tmp_path / "model").iterdir()}
+    monkeypatch.setenv("HF_TOKEN", token)
+    monkeypatch.setattr("huggingface_hub.utils._http.time.sleep", lambda _: None)
+    hub.drop_commits = drop
+    result = run_cli("push", tmp_path / "model", "me/text")
+    assert (result.status, message in result.stderr) == (2, True)
+    assert {file.name: file.read_bytes() for file in (tmp_path / "model").iterdir()} == before
