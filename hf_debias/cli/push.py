@@ -1,6 +1,6 @@
 """`hf-debias push`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -34,7 +34,7 @@ def push(
 
     for repo_id in [*filter(None, [repo]), *(space_ids(metrics) if metrics else ())]:
         check_upload(repo_id, token)
-    options = {"private": private or None, "revision": revision, "token": token}
+    options: dict[str, Any] = {"private": private or None, "revision": revision, "token": token}
     if model and repo:
         from hf_debias.auditing.api import audit
         from hf_debias.hub.loading import load_own_model

@@ -53,7 +53,7 @@ class Prompts:
 
     def to_dict(self) -> dict[str, Any]:
         """The structure that `read_prompts` takes."""
-        confounders = {
+        confounders: dict[str, Any] = {
             confounder.name: confounder.prompts
             or {
                 value: {"keywords": list(keywords.words), **({"column": keywords.column} if keywords.column else {})}

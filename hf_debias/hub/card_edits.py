@@ -5,6 +5,7 @@ its checksum is ours to rewrite. Everything else is the owner's.
 """
 
 import re
+from collections.abc import Iterable
 
 import xxhash
 from huggingface_hub import ModelCard
@@ -25,7 +26,7 @@ def section(name: str, text: str) -> str:
 def own_lines(card: ModelCard, fresh: ModelCard) -> set[str]:
     """The lines of a card, metadata included, that its owner wrote."""
     kept = refreshed(card, fresh, quiet=True)
-    kept.data.model_name = fresh.data.model_name or kept.data.model_name  # it follows the repository's name
+    kept.data["model_name"] = fresh.data.get("model_name") or kept.data.get("model_name")  # it follows the repository
     return {line.strip() for line in kept.content.splitlines()} - {line.strip() for line in fresh.content.splitlines()}
 
 
@@ -46,10 +47,15 @@ def refreshed(card: ModelCard, fresh: ModelCard, *, quiet: bool = False) -> Mode
     replaced = {key for name in outdated for key in _METADATA_OF.get(name, ())}
     for key, value in vars(fresh.data).items():
         if key == "tags":
-            result.data.tags = list(dict.fromkeys([*(card.data.tags or ()), *value]))
+            add_tags(result, value)
         elif key in replaced or result.data.get(key) is None:
             result.data[key] = value
     return result
+
+
+def add_tags(card: ModelCard, tags: Iterable[str]) -> None:
+    """Add tags to those that a card has."""
+    card.data["tags"] = list(dict.fromkeys([*(card.data.get("tags") or ()), *tags]))
 
 
 def _checksum(text: str) -> str:

@@ -59,7 +59,7 @@ def generate_card(config: Any, evaluation: dict[str, Any], repo_id: str | None =
     on_hub = (base or "").removeprefix("hf-hub:")
     own = list(evaluation.values())[-1] if evaluation else {}
     results = [
-        EvalResult(task, "unspecified", "Held-out data", metric, round(own[metric], 4))
+        EvalResult(task, "unspecified", "Evaluation data", metric, round(own[metric], 4))
         for metric in ("accuracy", "worst_group_accuracy")
         if own.get(metric) is not None
     ]

@@ -62,8 +62,9 @@ def _modules(model: Any, scratch: str) -> list[Any]:
     from sentence_transformers.sentence_transformer import modules
 
     def dense(weight: Tensor, bias: Tensor | None, activation: Any) -> Any:
-        weight, bias = (None if each is None else each.detach().float().cpu().clone() for each in (weight, bias))
-        return modules.Dense(*weight.shape[::-1], bias is not None, activation, weight, bias)
+        layer = modules.Dense(weight.shape[1], weight.shape[0], bias is not None, activation)
+        layer.linear.load_state_dict({"weight": weight} | ({} if bias is None else {"bias": bias}))
+        return layer
 
     tokenizer, config = model.tokenizer, model.config
     model.encoder.save_pretrained(scratch)
@@ -83,5 +84,5 @@ def _modules(model: Any, scratch: str) -> list[Any]:
         modules.Pooling(width, tuple(config.pooling), include_prompt=not config.pooling_skip_tokens),
         *(dense(layer.weight, layer.bias, activation) for layer, activation in layers),
         modules.Normalize(),
-        dense(axes.T.contiguous(), origin[0], None),
+        dense(axes.T, origin[0], None),
     ]

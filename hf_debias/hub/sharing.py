@@ -10,7 +10,7 @@ from huggingface_hub import HfApi
 from huggingface_hub.errors import RemoteEntryNotFoundError
 
 from hf_debias.errors import warn
-from hf_debias.hub.card_edits import own_lines
+from hf_debias.hub.card_edits import add_tags, own_lines
 from hf_debias.hub.cards import generate_card, read_card, write_card
 from hf_debias.hub.evaluations import current_evaluation, record_evaluation
 from hf_debias.hub.loading import quiet_weights
@@ -83,7 +83,6 @@ def address_card(model: Any, folder: Path, repo_id: str, *, token: Token, revisi
 def extend_metadata(folder: Path, tags: str | Sequence[str] | None, metadata: dict[str, Any]) -> None:
     """Add tags and other metadata to a folder's card."""
     if (tags or metadata) and (card := read_card(folder / CARD)):
-        new_tags = [tags] if isinstance(tags, str) else tags or ()
-        card.data.tags = list(dict.fromkeys([*(card.data.tags or ()), *new_tags]))
+        add_tags(card, [tags] if isinstance(tags, str) else tags or ())
         vars(card.data).update(metadata)
         card.save(folder / CARD)

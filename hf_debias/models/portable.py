@@ -94,7 +94,7 @@ class PortableModel(PreTrainedModel):
             sharing.push_model(self, folder=folder, **upload)
 
     def push_to_hub(self, repo_id: str, **kwargs: Any) -> Any:
-        """Upload all that `save_pretrained` writes, in one commit. It takes `evaluation`, and transformers' arguments."""
+        """Upload all that `save_pretrained` writes, in one commit. It also takes `evaluation`."""
         sharing = self._sharing()
         return sharing.push_model(self, repo_id, **kwargs) if sharing else super().push_to_hub(repo_id, **kwargs)
 
@@ -103,7 +103,7 @@ class PortableModel(PreTrainedModel):
         return PortableModel.sharing() if PortableModel.sharing else None
 
     def _save_code(self, folder: Path) -> None:
-        own = next(kind for kind in type(self).__mro__ if PortableModel in kind.__bases__)  # not a user's subclass
+        own: Any = next(kind for kind in type(self).__mro__ if PortableModel in kind.__bases__)  # not a user's subclass
         entry = str(sys.modules[own.__module__].__file__)
         for source in {entry, *get_relative_import_files(entry)}:
             shutil.copyfile(source, folder / Path(source).name)

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from hf_debias.solvers.group_dro import update_log_weights
 from hf_debias.solvers.groups import group_means
 
-# Table 6. The paper gives no step size for Eq. 9; this one is in the range that its authors use.
+# Table 6. The paper gives no step size for Eq. 9; its authors use 0.05 to 0.1.
 LEARNING_RATE = 5e-3
 WEIGHT_DECAY = 1e-4
 EPOCHS = 25

@@ -23,7 +23,8 @@ for task, repo, given in [("text", "me/text", {TEXT!r}), ("image", "me/image", I
     for source in (repo, task, *["run/checkpoint-1"] * (task == "text")):
         scores[source] = pipeline(task + "-classification", source, trust_remote_code=True)(given)
 metric = evaluate.load("me/worst_group_accuracy")
-scores["metric"] = metric.compute(predictions=[1, 1, 0], references=[1, 1, 1], groups=["a", "b", "b"])["worst_group_accuracy"]
+result = metric.compute(predictions=[1, 1, 0], references=[1, 1, 1], groups=["a", "b", "b"])
+scores["metric"] = result["worst_group_accuracy"]
 print(json.dumps(scores))
 """
 
