@@ -14,8 +14,30 @@ if TYPE_CHECKING:
 
 MAX_PIXELS = 80_000_000
 _MAX_ASPECT = 200  # a processor scales the short side up, so a thin strip would become enormous
-_SUFFIXES = (".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
-_FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP")
+# Some of these cannot be read. They are listed so that they get reported, and not passed over.
+_SUFFIXES = {
+    f".{end}"
+    for end in [
+        "avif",
+        "bmp",
+        "gif",
+        "heic",
+        "heif",
+        "jfif",
+        "jp2",
+        "jpe",
+        "jpeg",
+        "jpg",
+        "jxl",
+        "pgm",
+        "png",
+        "ppm",
+        "tif",
+        "tiff",
+        "webp",
+    ]
+}
+_FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 _SPLITS = {"train", "val", "valid", "validation", "dev", "test"}
 _COLUMNS = ("image", "file_name", "img")

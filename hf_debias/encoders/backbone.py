@@ -12,7 +12,7 @@ from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 from hf_debias.encoders.cache import Vectors, cached_embeddings, fingerprint
 from hf_debias.encoders.image import ImageEncoder
 from hf_debias.errors import InputError
-from hf_debias.hub.loading import load_config, load_weights, loading
+from hf_debias.hub.loading import check_vocabulary, load_config, load_weights, loading
 from hf_debias.models.configuration_doublecca import DoubleCCAConfig
 from hf_debias.models.image_tower import ImageTower
 from hf_debias.terminal import progress_bar
@@ -73,8 +73,7 @@ def load_transformers_backbone(name: str) -> Backbone:
     with loading(name, "backbone"):
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-    if len(tokenizer) <= len(tokenizer.all_special_tokens):
-        raise InputError(f"The backbone {name!r} has no tokenizer files. Add them, or choose another --backbone.")
+    check_vocabulary(tokenizer, name, "backbone")
     model = load_weights(AutoModel, name, "backbone", dtype=torch.float32)
     is_clip = source.model_type == "clip"
     config = DoubleCCAConfig(

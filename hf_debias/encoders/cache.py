@@ -28,7 +28,7 @@ def fingerprint(modules: Iterable[torch.nn.Module], settings: Any) -> str:
     """Identify an encoder by its weights and settings, so that no revision or edit can get stale embeddings."""
     digest = xxhash.xxh3_128(json.dumps(settings, sort_keys=True, default=str).encode())
     for module in modules:
-        for name, tensor in module.state_dict().items():
+        for name, tensor in sorted(module.state_dict().items()):
             digest.update(f"{name}{tensor.dtype}".encode())
             digest.update(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
     return digest.hexdigest()

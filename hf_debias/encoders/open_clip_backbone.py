@@ -39,7 +39,16 @@ def load_open_clip_backbone(name: str) -> Backbone:
         ).eval()
         tokenizer = open_clip.get_tokenizer(architecture)
         settings = open_clip.get_model_config(architecture)
-    except (EOFError, OSError, RuntimeError, SafetensorError, ValueError, pickle.UnpicklingError) as error:
+    except (
+        EOFError,
+        KeyError,
+        OSError,
+        RuntimeError,
+        SafetensorError,
+        TypeError,
+        ValueError,
+        pickle.UnpicklingError,
+    ) as error:
         raise InputError(
             f"Cannot load the backbone {name!r} with its trained weights. Check the name, its files and your "
             f"connection. The cause: {first_line(error)}"

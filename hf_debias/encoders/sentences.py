@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hf_debias.encoders.backbone import TextTower
 from hf_debias.encoders.cache import fingerprint
-from hf_debias.hub.loading import best_device, loading
+from hf_debias.hub.loading import best_device, check_vocabulary, load_weights, loading
 
 _HIT_NAME = re.compile(r"(?<![a-z])hit-", re.IGNORECASE)
 _BALL_EDGE = 1 - 1e-5
@@ -21,6 +21,10 @@ def load_sentence_encoder(name: str) -> TextTower:
     """Load a model from a folder or the Hub. One named like HiT-MiniLM is hyperbolic and gets the logarithmic map."""
     with loading(name, "sentence encoder"):
         model = SentenceTransformer(name, device=str(best_device()), trust_remote_code=False).float().eval()
+    transformer = getattr(model[0], "auto_model", None)
+    if transformer is not None:  # sentence-transformers makes up what is missing
+        check_vocabulary(model.tokenizer, name, "sentence encoder")
+        load_weights(type(transformer), transformer.name_or_path, "sentence encoder", unused="pooler.")
     hyperbolic = bool(_HIT_NAME.search(Path(name).name))
     if hyperbolic and type(model[-1]).__name__ == "Normalize":  # HiT's hierarchy lies in the norms
         del model[-1]

@@ -17,7 +17,7 @@ from hf_debias.encoders.batching import longest_input, token_batches
 from hf_debias.encoders.cache import Vectors, cached_embeddings, fingerprint
 from hf_debias.encoders.recipes import Recipe, read_recipe
 from hf_debias.errors import InputError
-from hf_debias.hub.loading import load_config, load_weights, loading
+from hf_debias.hub.loading import check_vocabulary, load_config, load_weights, loading
 from hf_debias.models.configuration_prift import PriftConfig
 from hf_debias.models.modeling_prift import PriftForSequenceClassification, drop_own_pooler, embed, encoder_class
 from hf_debias.models.pooling import Pooler
@@ -47,6 +47,7 @@ class TextEncoder:
         with loading(name, "encoder"):
             recipe = read_recipe(name)
             source = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        check_vocabulary(source, name, "encoder")
         if prefix is not None:
             recipe.prefix = prefix
         tokenizer = _prift_tokenizer(name, source, recipe, _max_length(max_length, source, encoder_config, recipe))
@@ -118,7 +119,7 @@ def _max_length(asked: int | None, tokenizer: Any, config: Any, recipe: Recipe) 
 
 
 def _prift_tokenizer(name: str, source: Any, recipe: Recipe, max_length: int) -> PriftTokenizer:
-    if not hasattr(source, "backend_tokenizer") or len(source) <= len(source.all_special_tokens):
+    if not hasattr(source, "backend_tokenizer"):
         raise InputError(f"The encoder {name!r} has no usable tokenizer.json. Add one, or choose another --encoder.")
     backend = copy.deepcopy(source.backend_tokenizer)
     backend.no_padding()

@@ -13,8 +13,8 @@ from huggingface_hub import ModelCard
 from hf_debias.errors import warn
 
 _SECTION = re.compile(r"<!-- hf_debias:(\w+) (\w+) -->\n(.*?)<!-- /hf_debias:\1 -->", re.DOTALL)
-# Metadata that repeats what a section says, and so changes with it.
-_METADATA_OF = {"summary": ("base_model", "pipeline_tag"), "results": ("model_name", "eval_results")}
+_USAGE_SOURCE = re.compile(r'(pipeline\("[\w-]+", )"[^"]*"(?=, trust_remote_code)')
+EVALUATION_DATASET = "Evaluation data"
 
 
 def section(name: str, text: str) -> str:
@@ -23,11 +23,12 @@ def section(name: str, text: str) -> str:
     return f"<!-- hf_debias:{name} {_checksum(body)} -->\n{body}<!-- /hf_debias:{name} -->"
 
 
-def own_lines(card: ModelCard, fresh: ModelCard) -> set[str]:
-    """The lines of a card, metadata included, that its owner wrote."""
+def edits(card: ModelCard, fresh: ModelCard) -> set[str]:
+    """The lines of a card, metadata included, that its owner added or removed."""
     kept = refreshed(card, fresh, quiet=True)
     kept.data["model_name"] = fresh.data.get("model_name") or kept.data.get("model_name")  # it follows the repository
-    return {line.strip() for line in kept.content.splitlines()} - {line.strip() for line in fresh.content.splitlines()}
+    ours, theirs = ({line.strip() for line in each.content.splitlines()} for each in (fresh, kept))
+    return {f"+{line}" for line in theirs - ours} | {f"-{line}" for line in ours - theirs}
 
 
 def refreshed(card: ModelCard, fresh: ModelCard, *, quiet: bool = False) -> ModelCard:
@@ -36,21 +37,37 @@ def refreshed(card: ModelCard, fresh: ModelCard, *, quiet: bool = False) -> Mode
     old = {match[1]: match for match in _SECTION.finditer(card.text)}
     outdated = {name for name in old.keys() & new.keys() if old[name][2] != new[name][2]}
     edited = {name for name, match in old.items() if match[2] != _checksum(match[3])}
-    for name in sorted(outdated & edited) if not quiet else ():
+    for name in sorted(outdated & edited - {"usage"}) if not quiet else ():
         warn(f"The model card's {name} section keeps your edits, but the model has changed. Check that section.")
 
+    def refresh(match: re.Match[str]) -> str:
+        if match[1] == "usage" and (source := _USAGE_SOURCE.search(fresh.text)) and "usage" in edited:
+            return _USAGE_SOURCE.sub(lambda _: source[0], match[0])  # even an edited snippet must load this model
+        return new[match[1]][0] if match[1] in outdated - edited else match[0]
+
     result = ModelCard(card.content, ignore_metadata_errors=True)
-    if old:
-        result.text = _SECTION.sub(lambda m: new[m[1]][0] if m[1] in outdated - edited else m[0], card.text)
-    else:
-        result.text = f"{card.text.rstrip()}\n{fresh.text}"
-    replaced = {key for name in outdated for key in _METADATA_OF.get(name, ())}
-    for key, value in vars(fresh.data).items():
-        if key == "tags":
-            add_tags(result, value)
-        elif key in replaced or result.data.get(key) is None:
-            result.data[key] = value
+    result.text = _SECTION.sub(refresh, card.text) if old else f"{card.text.rstrip()}\n{fresh.text}"
+    _refresh_metadata(result, fresh, old["summary"][3] if "summary" in outdated else None, "results" in outdated)
     return result
+
+
+def _refresh_metadata(card: ModelCard, fresh: ModelCard, old_summary: str | None, new_results: bool) -> None:
+    """Replace only what we wrote for a model that has since changed, and fill in what is missing."""
+    data = card.data
+    if old_summary is not None:
+        data["pipeline_tag"] = None
+        if f"from {data.get('base_model')}" in old_summary.replace("\\", ""):
+            data["base_model"] = None
+    if new_results:
+        own = [result for result in data.get("eval_results") or () if result.dataset_name != EVALUATION_DATASET]
+        taken = {result.unique_identifier for result in own}  # results that share one would be merged under its name
+        ours = [result for result in fresh.data.get("eval_results") or () if result.unique_identifier not in taken]
+        data["eval_results"] = [*own, *ours] or None
+        data["model_name"] = data.get("model_name") if own else None
+    for key, value in vars(fresh.data).items():
+        if data.get(key) is None:
+            data[key] = value
+    add_tags(card, fresh.data.get("tags"))
 
 
 def add_tags(card: ModelCard, tags: Iterable[str]) -> None:

@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoes
 from hf_debias.data.outputs import staged
 from hf_debias.data.packaged import packaged_folder
 from hf_debias.errors import first_line, warn
-from hf_debias.hub.card_edits import refreshed, section
+from hf_debias.hub.card_edits import EVALUATION_DATASET, edits, refreshed, section
 from hf_debias.hub.evaluations import current_evaluation
 from hf_debias.models.portable import CARD, CHART
 from hf_debias.terminal import one_line
@@ -29,9 +29,12 @@ def write_card(model: Any, folder: Path, repo_id: str | None = None) -> None:
     evaluation = current_evaluation(model)
     card = generate_card(model.config, evaluation, repo_id)
     if (folder / CARD).is_file():
-        existing = read_card(folder / CARD)
+        existing = parse_card((folder / CARD).read_bytes())
         if existing is None:
             return
+        carried = model.card_files.get(CARD)
+        if carried and not edits(existing, card):  # the card that came with the model may have edits to keep
+            existing = parse_card(carried) or existing
         card = refreshed(existing, card)
     with staged(folder / CARD) as draft:
         card.save(draft)
@@ -42,13 +45,13 @@ def write_card(model: Any, folder: Path, repo_id: str | None = None) -> None:
         (folder / CHART).unlink(missing_ok=True)
 
 
-def read_card(path: Path) -> ModelCard | None:
-    """A card file, or None with a warning if it cannot be understood."""
+def parse_card(content: bytes) -> ModelCard | None:
+    """A card from its file's bytes, or None with a warning if it cannot be understood."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = content.decode("utf-8-sig").replace("\r\n", "\n")
         return ModelCard(text if text.lstrip().startswith("---") else f"---\n{{}}\n---\n{text}")
     except (ValueError, yaml.YAMLError) as error:
-        warn(f"{path} was left as it is, since it cannot be read ({first_line(error)}). Mend it to have it refreshed.")
+        warn(f"The model card cannot be read ({first_line(error)}), so it was left as it is. Mend it.")
         return None
 
 
@@ -59,7 +62,7 @@ def generate_card(config: Any, evaluation: dict[str, Any], repo_id: str | None =
     on_hub = (base or "").removeprefix("hf-hub:")
     own = list(evaluation.values())[-1] if evaluation else {}
     results = [
-        EvalResult(task, "unspecified", "Evaluation data", metric, round(own[metric], 4))
+        EvalResult(task, "unspecified", EVALUATION_DATASET, metric, round(own[metric], 4))
         for metric in ("accuracy", "worst_group_accuracy")
         if own.get(metric) is not None
     ]

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub.errors import HFValidationError
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel
 from transformers.utils import logging
@@ -27,7 +26,9 @@ def loading(name: str, role: str = "model") -> Iterator[None]:
             yield
     except InputError:
         raise
-    except (OSError, ValueError, HFValidationError, SafetensorError) as error:
+    except (KeyError, OSError, RuntimeError, TypeError, ValueError, SafetensorError) as error:
+        if "ignore_mismatched_sizes" in str(error):
+            raise InputError(f"The weights of {name} do not fit its config.json. Save or download it again.") from error
         if "trust_remote_code" in str(error):
             raise InputError(
                 f"The {role} {name!r} needs its own code to run, which hf_debias never allows. "
@@ -36,7 +37,9 @@ def loading(name: str, role: str = "model") -> Iterator[None]:
         if isinstance(error, SafetensorError):
             raise InputError(f"The weights of {name} are damaged ({error}). Save or download it again.") from error
         if Path(name).is_dir():
-            raise InputError(f"Cannot load the {role} in {name}: {first_line(error)}") from error
+            raise InputError(
+                f"Cannot load the {role} in {name}, whose files may be damaged: {first_line(error)}"
+            ) from error
         raise InputError(
             f"Cannot load the {role} {name!r}. Give a model's folder or its Hub id (owner/name), and check your "
             f"connection. The cause: {first_line(error)}"
@@ -72,6 +75,12 @@ def load_weights(auto_class: Any, name: str, role: str = "model", *, unused: str
             f"Choose a complete, trained {role}."
         )
     return model.to(best_device()).eval()
+
+
+def check_vocabulary(tokenizer: Any, name: str, role: str) -> None:
+    """Refuse the empty tokenizer that transformers makes up when a folder has none."""
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise InputError(f"The {role} {name!r} has no tokenizer files. Add them, or choose another {role}.")
 
 
 def load_own_model(name: str) -> Any:

@@ -10,8 +10,8 @@ from huggingface_hub import HfApi
 from huggingface_hub.errors import RemoteEntryNotFoundError
 
 from hf_debias.errors import warn
-from hf_debias.hub.card_edits import add_tags, own_lines
-from hf_debias.hub.cards import generate_card, read_card, write_card
+from hf_debias.hub.card_edits import add_tags, edits
+from hf_debias.hub.cards import generate_card, parse_card, write_card
 from hf_debias.hub.evaluations import current_evaluation, record_evaluation
 from hf_debias.hub.loading import quiet_weights
 from hf_debias.hub.uploads import Token, check_upload, open_repo, upload, uploading
@@ -24,7 +24,6 @@ def push_model(
     model: Any,
     repo_id: str,
     *,
-    folder: Path | None = None,
     evaluation: Any = None,
     commit_message: str | None = None,
     commit_description: str | None = None,
@@ -35,14 +34,16 @@ def push_model(
     max_shard_size: int | str = "50GB",
     tags: str | Sequence[str] | None = None,
 ) -> Any:
-    """Upload a model in one commit. `folder` is a saved copy whose card to use; none of its other files is sent."""
+    """Upload a model in one commit."""
     check_upload(repo_id, token)
     with tempfile.TemporaryDirectory() as scratch:
         draft = Path(scratch)
-        if folder is not None and (folder / CARD).is_file():
-            shutil.copyfile(folder / CARD, draft / CARD)
+        home = model.card_path
         with quiet_weights():
             model.save_pretrained(draft, evaluation=evaluation, max_shard_size=max_shard_size)
+        model.card_path = home
+        # An earlier single file of weights would be loaded in place of new shards.
+        stale = None if (draft / "model.safetensors").is_file() else ["model.safetensors"]
         with uploading(repo_id):
             repo_id = open_repo(repo_id, token=token, private=private, revision=None if create_pr else revision)
             address_card(model, draft, repo_id, token=token, revision=revision)
@@ -56,33 +57,34 @@ def push_model(
                 commit_description=commit_description,
                 revision=revision,
                 create_pr=create_pr,
+                delete_patterns=stale,
             )
 
 
 def address_card(model: Any, folder: Path, repo_id: str, *, token: Token, revision: str | None) -> None:
-    """Make a folder's card the one for a repository. Edits made on the Hub are kept, unless the local card has some."""
+    """Make a folder's card the one for a repository. Edits on the Hub are kept, unless the local card has others."""
     fresh = generate_card(model.config, current_evaluation(model), repo_id)
 
-    def edits(path: Path) -> set[str]:
-        card = read_card(path)
-        return own_lines(card, fresh) if card else {path.read_text(encoding="utf-8", errors="replace")}
+    def edits_in(path: Path) -> set[str]:
+        card = parse_card(path.read_bytes())
+        return edits(card, fresh) if card else {path.read_text(encoding="utf-8", errors="replace")}
 
     with tempfile.TemporaryDirectory() as scratch:
         try:
             remote = Path(HfApi(token=token).hf_hub_download(repo_id, CARD, revision=revision, cache_dir=scratch))
         except RemoteEntryNotFoundError:
             remote = None
-        local_edits = edits(folder / CARD)
-        if remote and not local_edits:
+        local_edits, remote_edits = edits_in(folder / CARD), edits_in(remote) if remote else set()
+        if remote and local_edits < remote_edits:
             shutil.copyfile(remote, folder / CARD)
-        elif remote and edits(remote) - local_edits:
+        elif remote_edits - local_edits:
             warn(f"The card of {repo_id} was edited here and on the Hub. The Hub's edits stay only in its history.")
     write_card(model, folder, repo_id)
 
 
 def extend_metadata(folder: Path, tags: str | Sequence[str] | None, metadata: dict[str, Any]) -> None:
     """Add tags and other metadata to a folder's card."""
-    if (tags or metadata) and (card := read_card(folder / CARD)):
+    if (tags or metadata) and (card := parse_card((folder / CARD).read_bytes())):
         add_tags(card, [tags] if isinstance(tags, str) else tags or ())
         vars(card.data).update(metadata)
         card.save(folder / CARD)

@@ -31,6 +31,7 @@ class PortableModel(PreTrainedModel):
     def __init__(self, config: Any) -> None:
         super().__init__(config)
         self.card_files: dict[str, bytes] = {}
+        self.card_path: Path | None = None  # where the card was last saved, and may since have been edited
 
     @classmethod
     def load_preprocessor(cls, name: Any, **hub_arguments: Any) -> Any:
@@ -91,7 +92,7 @@ class PortableModel(PreTrainedModel):
             self._save_card(folder)
         super().save_pretrained(folder, is_main_process, **kwargs)
         if upload is not None and is_main_process:
-            sharing.push_model(self, folder=folder, **upload)
+            sharing.push_model(self, **upload)
 
     def push_to_hub(self, repo_id: str, **kwargs: Any) -> Any:
         """Upload all that `save_pretrained` writes, in one commit. It also takes `evaluation`."""
@@ -113,6 +114,9 @@ class PortableModel(PreTrainedModel):
         }
 
     def _save_card(self, folder: Path) -> None:
+        if self.card_path is not None and self.card_path.is_file():
+            self.card_files[CARD] = self.card_path.read_bytes()
+        self.card_path = (folder / CARD).resolve()
         for file, content in self.card_files.items():
             if not (folder / file).exists():
                 (folder / file).write_bytes(content)

@@ -8,19 +8,21 @@ from typing import Any
 from transformers import Trainer
 
 from hf_debias.auditing.api import quiet_audit
-from hf_debias.errors import InputError
+from hf_debias.errors import InputError, warn
 from hf_debias.hub.cards import write_card
 from hf_debias.hub.evaluations import record_evaluation
 from hf_debias.hub.sharing import address_card, extend_metadata
-from hf_debias.hub.uploads import check_upload, open_repo, uploading
+from hf_debias.hub.uploads import check_upload, open_repo, upload, uploading
 from hf_debias.models.portable import PortableModel
 
 # Trainer's names for a card's metadata, and the Hub's.
 _METADATA = {"language": "language", "license": "license", "dataset_tags": "datasets"}
+_ARGUMENTS = "training_args.bin"
+_TRAINING_STATE = ("*.pt", "*.pth", "trainer_state.json", "group_weights.json")
 
 
 class SharingTrainer(Trainer):
-    """A `Trainer` that keeps our models' cards, explains a failed upload, and uploads no pickle."""
+    """A `Trainer` that keeps our models' cards, explains a failed upload, and never uploads its pickled arguments."""
 
     def push_to_hub(
         self,
@@ -50,7 +52,7 @@ class SharingTrainer(Trainer):
             return
         folder = Path(self.args.output_dir)
         if destination is not None:  # the last step before an upload
-            (folder / "training_args.bin").unlink(missing_ok=True)
+            (folder / _ARGUMENTS).unlink(missing_ok=True)
         if not isinstance(self.model, PortableModel):
             super().create_model_card(**kwargs)
             return
@@ -59,6 +61,26 @@ class SharingTrainer(Trainer):
         else:
             write_card(self.model, folder)
         extend_metadata(folder, kwargs.get("tags"), {ours: kwargs[k] for k, ours in _METADATA.items() if kwargs.get(k)})
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        """Upload a checkpoint. `Trainer`'s own way leaves out our code, and sends a pickle that holds the token."""
+        args, folder = self.args, Path(checkpoint_folder)
+        if not self.is_world_process_zero() or args.hub_strategy == "end" or not self.hub_model_id:
+            return
+        self.callback_handler.on_push_begin(args, self.state, self.control)
+        where = {"token": args.hub_token, "revision": args.hub_revision}
+        commit = {"commit_message": f"Training in progress, step {self.state.global_step}", **where}
+        try:
+            with uploading(self.hub_model_id):
+                open_repo(self.hub_model_id, private=args.hub_private_repo, **where)
+                if isinstance(self.model, PortableModel):
+                    address_card(self.model, folder, self.hub_model_id, **where)
+                upload(folder, self.hub_model_id, ignore_patterns=[_ARGUMENTS, *_TRAINING_STATE], **commit)
+                if args.hub_strategy in ("checkpoint", "all_checkpoints"):
+                    place = "last-checkpoint" if args.hub_strategy == "checkpoint" else folder.name
+                    upload(folder, self.hub_model_id, path_in_repo=place, ignore_patterns=[_ARGUMENTS], **commit)
+        except (InputError, ConnectionError) as error:
+            warn(f"Training goes on without uploading {folder.name}. {error}")
 
     def _note_training(self, objective: str) -> None:
         if isinstance(self.model, PortableModel):

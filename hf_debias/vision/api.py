@@ -82,7 +82,8 @@ def zero_shot(
     checked = read_prompts(prompts)
     check_prompts(checked)
     method = method or default_method(checked)
-    settings = Settings(method, sentences, dimensions, ridge, first_cca_only, calibration, seed)
+    settings = Settings(method, sentences, dimensions, ridge, first_cca_only, calibration, int(seed))
+    seed = settings.seed
     check_settings(settings, checked, has_language_model=bool(language_model or endpoint))
     check_endpoint(endpoint)
     images = None
@@ -134,7 +135,7 @@ def _load_backbone(name: str) -> Backbone:
 
 def _public_name(name: str | os.PathLike[str]) -> str | None:
     """A Hub id as it is. A local path has no place in a model that may be shared."""
-    return None if Path(name).exists() else os.fspath(name)
+    return None if Path(name).exists() or Path(name).is_absolute() else os.fspath(name)
 
 
 def _attribute_bias(words: Words) -> dict[str, dict[str, float]]:

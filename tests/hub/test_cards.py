@@ -95,3 +95,15 @@ def test_a_card_with_broken_metadata_is_left_alone(text_model, tmp_path):
     with pytest.warns(DebiasWarning, match="left as it is"):
         text_model.save_pretrained(tmp_path)
     assert (tmp_path / "README.md").read_text() == "---\na: [\n---\nMine"
+
+
+def test_own_metadata_outlives_a_new_evaluation(text_model, tmp_path, reviews):
+    text_model.save_pretrained(tmp_path)
+    edit(tmp_path / "README.md", "library_name:", "base_model: my/base\nlibrary_name:")
+    edit(tmp_path / "README.md", "name: Evaluation data", "name: IMDB")
+    edit(tmp_path / "README.md", "type: unspecified", "type: imdb")
+    text_model.config.fit_settings["method"] = "erm"
+    text_model.save_pretrained(tmp_path, evaluation=hf_debias.audit(reviews(40), group_column="style", model=tmp_path))
+    data = ModelCard.load(tmp_path / "README.md").data
+    assert data.base_model == "my/base"
+    assert [result.dataset_name for result in data.eval_results] == ["IMDB"] * 2 + ["Evaluation data"] * 2

@@ -138,3 +138,22 @@ def test_a_failed_push_is_explained_and_loses_nothing(
     result = run_cli("push", tmp_path / "model", "me/text")
     assert (result.status, message in result.stderr) == (2, True)
     assert {file.name: file.read_bytes() for file in (tmp_path / "model").iterdir()} == before
+
+
+def test_a_card_edited_after_saving_is_pushed_with_its_deletions(hub, text_model, tmp_path):
+    text_model.save_pretrained(tmp_path / "model")
+    text_model.push_to_hub("me/text")
+    card = tmp_path / "model" / "README.md"
+    card.write_text(card.read_text().replace("| style: old | thou hath verily art |\n", "").replace("## Use", "## Try"))
+    text_model.push_to_hub("me/text")
+    text = card_of(hub, "me/text").text
+    assert ("thou hath" in text, "## Try" in text, '"me/text", trust' in text) == (False, True, True)
+
+
+def test_checkpoints_go_up_with_code_and_card_but_never_the_token(hub, text_model, reviews, tmp_path):
+    options = {"push_to_hub": True, "hub_model_id": "me/run", "hub_token": "hf_write", "hub_strategy": "checkpoint"}
+    make_trainer(text_model, text_model.tokenizer, reviews, tmp_path / "run", **options).train()
+    files = hub.files("me/run")
+    assert {"README.md", "modeling_prift.py", "model.safetensors", "last-checkpoint/group_weights.json"} <= set(files)
+    assert "optimizer.pt" not in files
+    assert not any(b"hf_write" in content for content in files.values())

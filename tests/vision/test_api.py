@@ -1,5 +1,6 @@
 """`zero_shot`: its methods, its use of images, and its refusals."""
 
+import json
 import shutil
 import zlib
 from dataclasses import replace
@@ -10,6 +11,7 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 from transformers import AutoModel
 
+import hf_debias
 from hf_debias import DebiasWarning, InputError
 from hf_debias.data.images import image_sources
 from hf_debias.data.prompts import read_prompts
@@ -217,3 +219,23 @@ def test_bad_input_is_refused_before_any_model_loads(
     options = {name: image_folder if value == "FOLDER" else value for name, value in options.items()}
     with pytest.raises(InputError, match=message):
         build(prompts | tables, **options)
+
+
+def test_an_evaluation_stays_on_the_card_after_reloading(build, prompts, image_folder, tmp_path):
+    model = build(prompts, method="plain")
+    model.save_pretrained(tmp_path / "a", evaluation=hf_debias.audit(image_folder, model=model, group_column="ground"))
+    type(model).from_pretrained(tmp_path / "a").save_pretrained(tmp_path / "b")
+    assert "on 60 evaluation rows" in (tmp_path / "b" / "README.md").read_text()
+
+
+@pytest.mark.parametrize(("spoil", "message"), [("weights", "no weights for"), ("tokenizer", "no tokenizer")])
+def test_an_incomplete_sentence_encoder_is_refused(build, prompts, sentence_encoder, tmp_path, spoil, message):
+    folder = shutil.copytree(sentence_encoder, tmp_path / "encoder")
+    if spoil == "weights":
+        config = json.loads((folder / "config.json").read_text())
+        (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 2}))
+    else:
+        for file in folder.glob("tokenizer*"):
+            file.unlink()
+    with pytest.raises(hf_debias.InputError, match=message):
+        build(prompts, sentence_encoder=folder)
