@@ -51,7 +51,8 @@ def fit(
     ] = False,
     fine_tune: Annotated[bool, Option("--fine-tune", help="Train the encoder too: slower, and often better.")] = False,
     objective: Annotated[
-        str | None, Option(metavar="NAME", help="For --fine-tune: erm (the default), group_dro or reweight.")
+        str | None,
+        Option(metavar="NAME", help="For --fine-tune: logit_adjusted (the default), group_dro, reweight or erm."),
     ] = None,
     epochs: Annotated[
         float | None, Option(metavar="X", help=f"For --fine-tune; {FineTuning.epochs:g} by default.")

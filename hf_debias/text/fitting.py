@@ -61,7 +61,7 @@ def fit(
         dro: With "prift", False trains on the plain mean loss.
         prototype_init: With "prift", False starts the head at random.
         fine_tune: Train the encoder too, and then fit the method to what it has become.
-        objective: The encoder's loss in fine-tuning: "erm" (the default), or "group_dro" or "reweight" on the groups.
+        objective: The encoder's loss in fine-tuning: "logit_adjusted" (the default), "group_dro", "reweight" or "erm".
         epochs: Passes over the data in fine-tuning; 2 by default.
         learning_rate: The peak rate in fine-tuning; 5e-5 by default.
         batch_size: Rows per step in fine-tuning; 16 by default.

@@ -34,8 +34,8 @@ class FineTuning:
     epochs: float = 2.0
     learning_rate: float = 5e-5
     batch_size: int = 16
-    # Repeating a small group's rows makes the encoder memorise them, and then the head cannot see the shortcut.
-    objective: str = "erm"
+    # Balanced batches would repeat a small group's rows until the encoder has memorised them.
+    objective: str = "logit_adjusted"
 
 
 def check_fine_tuning(fine_tune: bool, method: str, **options: Any) -> FineTuning | None:
@@ -52,6 +52,8 @@ def check_fine_tuning(fine_tune: bool, method: str, **options: Any) -> FineTunin
                 raise InputError(f"--objective {value} needs groups, and --method erm has none. Choose another method.")
         elif not 0 < value < math.inf:
             raise InputError(f"{flag} is {value}. Choose a number above 0.")
+    if method == "erm":
+        given["objective"] = "erm"
     return FineTuning(**given) if fine_tune else None
 
 

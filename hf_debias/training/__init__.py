@@ -1,3 +1,3 @@
 """Fine-tuning any classifier for its worst group."""
 
-OBJECTIVES = ("group_dro", "reweight", "erm")
+OBJECTIVES = ("group_dro", "reweight", "logit_adjusted", "erm")

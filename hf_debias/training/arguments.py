@@ -16,7 +16,8 @@ class GroupRobustTrainingArguments(TrainingArguments):
 
     Args:
         objective: "group_dro" weights each group by how badly the model does on it, "reweight" by the inverse of how
-            often it is drawn, and "erm" weights all rows alike.
+            often it is drawn, and "erm" weights all rows alike. So does "logit_adjusted", but it adds log p(label |
+            value) to the logits in training, so that the model gains nothing from learning the shortcut.
         group_column: The data sets' column of group values, strings or integers.
         balanced_sampling: Draw equally often from every group, repeating the rows of small ones. By default it is on
             for "group_dro", which cannot help a group that most batches lack, if the sampling strategy allows.

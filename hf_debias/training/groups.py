@@ -16,10 +16,14 @@ _LABEL_COLUMNS = ("labels", "label", "label_ids")
 
 @dataclass(frozen=True)
 class TrainingGroups:
-    """The groups that have rows: their `names`, as "label/value", and each row's index into them."""
+    """The groups that have rows: their `names`, as "label/value", and each row's index into them.
+
+    `pairs` [groups, 2] holds each group's label and the number of its value.
+    """
 
     names: list[str]
     ids: Tensor
+    pairs: Tensor
 
     @property
     def sizes(self) -> Tensor:
@@ -67,7 +71,8 @@ def read_training_groups(dataset: Any, column: str, id2label: Mapping[int, str])
     pairs = sorted(set(zip(labels, values, strict=True)), key=lambda pair: (pair[0], rank[pair[1]]))
     ids = {pair: position for position, pair in enumerate(pairs)}
     names = [f"{id2label.get(label, label)}/{value}" for label, value in pairs]
-    return TrainingGroups(names, torch.tensor([ids[pair] for pair in zip(labels, values, strict=True)]))
+    row_ids = torch.tensor([ids[pair] for pair in zip(labels, values, strict=True)])
+    return TrainingGroups(names, row_ids, torch.tensor([(label, rank[value]) for label, value in pairs]))
 
 
 def _read_labels(dataset: Any) -> list[int]:

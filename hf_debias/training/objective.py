@@ -33,10 +33,12 @@ class GroupObjective:
         self.add_up = add_up
         self.names = groups.names
         self.ids = groups.ids.to(args.device)
+        self.labels, self.values = groups.pairs.to(args.device).T
+        self.num_values = int(self.values.max()) + 1
         self.sizes = groups.sizes.float().to(args.device)
         uniform = torch.ones_like(self.sizes) / len(self.names)
         self.drawn_shares = uniform if args.balanced_sampling else self.sizes / self.sizes.sum()
-        self.log_weights = (self.drawn_shares if args.objective == "erm" else uniform).log()
+        self.log_weights = (uniform if args.objective in ("group_dro", "reweight") else self.drawn_shares).log()
         self._step_counts: Tensor | None = None
         self._step_losses = torch.zeros_like(self.sizes)
         self._unlogged_counts = torch.zeros_like(self.sizes)
@@ -52,6 +54,14 @@ class GroupObjective:
         self._step_counts = self.add_up(self._count(rows))
         self._step_losses.zero_()
 
+    def logit_offsets(self, rows: Tensor, num_labels: int) -> Tensor | float:
+        """What to add to the rows' logits [n, labels]: for "logit_adjusted", log p(label | value) as rows are drawn."""
+        if self.args.objective != "logit_adjusted":
+            return 0.0
+        counts = self.sizes.new_ones(self.num_values, num_labels)  # one extra row each keeps an empty group possible
+        counts[self.values, self.labels] += self.drawn_shares * len(self.ids)
+        return (counts / counts.sum(1, keepdim=True)).log()[self.values[self.ids[rows]]]
+
     def loss(self, row_losses: Tensor, rows: Tensor) -> Tensor:
         """One batch's part of the step's loss (Eq. 10). Outside a step, the batch stands alone."""
         counts = self._count(rows) if self._step_counts is None else self._step_counts
@@ -59,7 +69,9 @@ class GroupObjective:
         self._step_losses += sums.detach()
         if self.args.objective == "group_dro":
             return (self.log_weights.exp() * sums / counts.clamp(min=1)).sum()
-        return (self.log_weights.exp() / self.drawn_shares * sums).sum() / counts.sum()
+        if self.args.objective == "reweight":
+            sums = sums * self.log_weights.exp() / self.drawn_shares
+        return sums.sum() / counts.sum()
 
     def end_step(self) -> None:
         """Update the weights from the step's mean loss per group (Eq. 9). An absent group's loss is zero."""

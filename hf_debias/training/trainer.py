@@ -42,6 +42,8 @@ class GroupRobustTrainer(SharingTrainer):
     def __init__(self, model: Any = None, args: TrainingArguments | None = None, *rest: Any, **kwargs: Any) -> None:
         super().__init__(model, _with_group_defaults(args), *rest, **kwargs)
         self.label_names: list[str] = [name for name in self.label_names if name != self.args.group_column]
+        if self.compute_loss_func is not None and self.args.objective == "logit_adjusted":
+            raise InputError("The objective 'logit_adjusted' is a loss of its own. Drop it, or compute_loss_func.")
         self._objective: GroupObjective | None = None
         self._evaluated: list[Tensor] = []
         if self.train_dataset is not None:
@@ -131,15 +133,15 @@ class GroupRobustTrainer(SharingTrainer):
         features = without_groups(inputs, self.args.group_column)
         labels = features["labels"] if self.compute_loss_func is None else features.pop("labels")
         outputs = model(**features)
-        losses = self._row_losses(outputs, labels)
         if model.training and ROW_NUMBER in inputs and self._objective is not None:
+            rows = inputs[ROW_NUMBER]
             # Gradients are averaged over the processes, and the parts of the objective have to add up.
-            loss = self._objective.loss(losses, inputs[ROW_NUMBER]) * self.args.world_size
+            loss = self._objective.loss(self._row_losses(outputs, labels, rows), rows) * self.args.world_size
         else:
-            loss = losses.mean()
+            loss = self._row_losses(outputs, labels).mean()
         return (loss, outputs) if return_outputs else loss
 
-    def _row_losses(self, outputs: Any, labels: Tensor) -> Tensor:
+    def _row_losses(self, outputs: Any, labels: Tensor, rows: Tensor | None = None) -> Tensor:
         if self.compute_loss_func is not None:
             losses = self.compute_loss_func(outputs, labels, num_items_in_batch=None)
             if losses.shape != labels.shape:
@@ -151,6 +153,8 @@ class GroupRobustTrainer(SharingTrainer):
                 f"The model's logits have the shape {tuple(logits.shape)}. GroupRobustTrainer needs one per row and "
                 "class: set num_labels to 2 or more, or pass a compute_loss_func."
             )
+        if rows is not None and self._objective is not None:
+            logits = logits.float() + self._objective.logit_offsets(rows, logits.shape[1])
         smoothing = self.args.label_smoothing_factor
         return nn.functional.cross_entropy(logits.float(), labels, reduction="none", label_smoothing=smoothing)
 

@@ -11,7 +11,11 @@ from hf_debias.training.objective import GroupObjective
 @pytest.fixture
 def objective(tmp_path):
     arguments = GroupRobustTrainingArguments(tmp_path, use_cpu=True, dro_step_size=1)
-    made = GroupObjective(TrainingGroups(["a", "b"], torch.tensor([0, 0, 1])), arguments, add_up=torch.clone)
+    made = GroupObjective(
+        TrainingGroups(["a", "b"], torch.tensor([0, 0, 1]), torch.tensor([[0, 0], [1, 0]])),
+        arguments,
+        add_up=torch.clone,
+    )
     made.log_weights = torch.tensor([0.25, 0.75]).log()
     return made
 

@@ -30,7 +30,7 @@ def record_inputs(model):
     return seen
 
 
-@pytest.mark.parametrize("objective", ["group_dro", "reweight", "erm"])
+@pytest.mark.parametrize("objective", ["group_dro", "reweight", "logit_adjusted", "erm"])
 def test_steps_match_a_plain_loop(make_trainer, tokenized, tiny_tokenizer, objective):
     trainer = make_trainer(objective=objective, train_sampling_strategy="sequential", dro_size_adjustment=2)
     model, rows = copy.deepcopy(trainer.model), tokenized().to_list()
@@ -41,13 +41,17 @@ def test_steps_match_a_plain_loop(make_trainer, tokenized, tiny_tokenizer, objec
     for start in (0, 8, 16):
         batch, batch_keys = rows[start : start + 8], keys[start : start + 8]
         logits = model(**tiny_tokenizer.pad([{"input_ids": r["input_ids"]} for r in batch], return_tensors="pt")).logits
+        if objective == "logit_adjusted":
+            counts = torch.tensor(
+                [[sizes[f"{name}/{r['group']}"] + 1 for name in ("NEGATIVE", "POSITIVE")] for r in batch]
+            )
+            logits = logits + (counts / counts.sum(1, keepdim=True)).log()
         losses = cross_entropy(logits, torch.tensor([row["label"] for row in batch]), reduction="none")
         means = {key: losses[[k == key for k in batch_keys]].mean() for key in set(batch_keys)}
         loss = {
             "group_dro": sum(q[key] * mean for key, mean in means.items()),
             "reweight": (losses * torch.tensor([32 / len(sizes) / sizes[key] for key in batch_keys])).mean(),
-            "erm": losses.mean(),
-        }[objective]
+        }.get(objective, losses.mean())
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -67,7 +71,7 @@ def test_erm_is_the_stock_trainer(make_trainer, training_options, tmp_path, tiny
     torch.testing.assert_close(trained(ours).model.state_dict(), trained(stock).model.state_dict(), atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize("objective", ["group_dro", "reweight", "erm"])
+@pytest.mark.parametrize("objective", ["group_dro", "reweight", "logit_adjusted", "erm"])
 @pytest.mark.parametrize("balanced", [False, True])
 def test_accumulation_changes_nothing(make_trainer, objective, balanced):
     options = {"objective": objective, "balanced_sampling": balanced}
