@@ -14,7 +14,7 @@ from hf_debias.terminal import console, one_line
 from hf_debias.text.assignment import Assignment, Known
 from hf_debias.text.examples import Examples
 
-# Below either bound, assignments were wrong on a sixth or more of the rows, or the prompts were irrelevant.
+# In trials, a split below either bound was wrong on a sixth or more of the rows, or came from irrelevant prompts.
 MIN_AGREEMENT = 0.35
 MIN_CLARITY = 0.96
 SMALL_GROUP_ROWS = 10

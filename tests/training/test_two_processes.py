@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 RUNS = {
     "balanced": {"balanced_sampling": True, "train_sampling_strategy": "group_by_length"},
-    "checkpointing": {"balanced_sampling": False, "gradient_checkpointing": True},
+    "checkpointing": {"balanced_sampling": False, "activation_checkpointing": True},
     "reweight": {"objective": "reweight"},
 }
 SHARED = {"max_steps": 6, "dro_step_size": 0.3, "per_device_eval_batch_size": 2}
