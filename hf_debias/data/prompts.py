@@ -20,6 +20,17 @@ _TOML_FIXES = {
     "\xa0\u202f\u200b": "That line holds a no-break or zero-width space. Type its spaces again.",
     "`": "Remove the lines of backticks.",
 }
+# Each quote carries its own mark, which so survives a dict, JSON, a new name or a move to another list.
+QUOTE_MARK = "[quoted] "
+# Version 0.1.0 marked nothing. These are the names and comments that its `discover` wrote.
+_DISCOVERED_NAME = re.compile(r"shortcut_\d+")
+_UNMARKED_FILE = re.compile(r"^#.*(You may rename tables|Cram.{1,2}r's V \d|Slice \d+: )", re.MULTILINE)
+
+
+class Quote(str):
+    """A prompt that is a user's row. It serves as any other, but is never saved with a model."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,8 @@ class Confounder:
 class Prompts:
     """A checked prompts file. `source` names it in messages.
 
-    The last three tables are for images and are keyed by label; `groups` then by confounder value.
+    `kinds`, `descriptions` and `groups` are for images and are keyed by label; `groups` then by confounder value.
+    `discovered` names the confounders that seem to come from `discover`, and so may hold quotes without a mark.
     """
 
     source: str
@@ -61,21 +73,42 @@ class Prompts:
     kinds: dict[str, list[str]] = field(default_factory=dict)
     descriptions: dict[str, list[str]] = field(default_factory=dict)
     groups: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    discovered: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """The structure that `read_prompts` takes."""
+        """The structure that `read_prompts` takes, quotes included. A model gets `hub.quotations.shareable_prompts`."""
         confounders: dict[str, Any] = {
             confounder.name: confounder.prompts
             or {value: keywords.to_dict() for value, keywords in confounder.keywords.items()}
             for confounder in self.confounders
         }
         for_images: dict[str, Any] = {"kinds": self.kinds, "descriptions": self.descriptions, "groups": self.groups}
-        return {"labels": self.labels, "confounders": confounders} | {k: v for k, v in for_images.items() if v}
+        return marked({"labels": self.labels, "confounders": confounders} | {k: v for k, v in for_images.items() if v})
+
+
+def marked(entry: Any) -> Any:
+    """Any part of a prompts file in plain types, with the mark before each `Quote`."""
+    if isinstance(entry, dict):
+        return {name: marked(each) for name, each in entry.items()}
+    if isinstance(entry, list):
+        return [marked(each) for each in entry]
+    return QUOTE_MARK + entry if isinstance(entry, Quote) else entry
+
+
+def discovered_confounders(confounders: Mapping[str, Mapping[str, Any]], file_text: str = "") -> frozenset[str]:
+    """Those of a [confounders] table that hold lists as `discover` writes them, and have its name or its comments."""
+    commented = _UNMARKED_FILE.search(file_text) and QUOTE_MARK.strip() not in file_text
+    return frozenset(
+        value_name(name)
+        for name, values in confounders.items()
+        if (commented or _DISCOVERED_NAME.fullmatch(value_name(name)))
+        and any(isinstance(entry, list | tuple) for entry in values.values())
+    )
 
 
 def read_prompts(prompts: str | os.PathLike[str] | Mapping[str, Any]) -> Prompts:
     """Read and check a TOML file, or the same structure as a dict."""
-    source, document = ("the prompts", prompts) if isinstance(prompts, Mapping) else _read_toml(prompts)
+    source, text, document = ("the prompts", "", prompts) if isinstance(prompts, Mapping) else _read_toml(prompts)
     for table in document:
         if table not in _TABLES:
             guess = get_close_matches(str(table).lower(), _TABLES, n=1)
@@ -91,10 +124,11 @@ def read_prompts(prompts: str | os.PathLike[str] | Mapping[str, Any]) -> Prompts
         for name, where in (("kinds", f"{source}: [kinds]"), ("descriptions", f"{source}: [descriptions]"))
     )
     groups = _groups(document.get("groups", {}), source, labels, confounders)
-    return Prompts(source, labels, confounders, kinds, descriptions, groups)
+    discovered = discovered_confounders(document.get("confounders", {}), text)
+    return Prompts(source, labels, confounders, kinds, descriptions, groups, discovered)
 
 
-def _read_toml(name: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
+def _read_toml(name: str | os.PathLike[str]) -> tuple[str, str, dict[str, Any]]:
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"The prompts must be a TOML file's path or a dict, not a {type(name).__name__}.")
     path = user_path(name)
@@ -103,7 +137,7 @@ def _read_toml(name: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
     with open_text(path) as file:
         text = file.read()
     try:
-        return str(path), tomllib.loads(text)
+        return str(path), text, tomllib.loads(text)
     except RecursionError as error:
         raise InputError(f'{path} is nested too deeply. Write each entry as name = "prompt".') from error
     except ValueError as error:
@@ -140,7 +174,8 @@ def _phrases(entry: Any, where: str, *, may_be_empty: bool = False) -> list[str]
     if not sound or not (phrases or may_be_empty):
         dotted = " Put a name that holds a dot in quotes." if isinstance(entry, Mapping) else ""
         raise InputError(f"{where} must be a text in quotes or a list of them, none empty.{dotted}")
-    return [phrase.strip() for phrase in phrases]
+    stripped = (phrase.strip() for phrase in phrases)
+    return [Quote(each.removeprefix(QUOTE_MARK)) if each.startswith(QUOTE_MARK) else each for each in stripped]
 
 
 def _phrase_table(table: Any, where: str) -> dict[str, list[str]]:

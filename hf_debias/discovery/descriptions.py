@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hf_debias.data.prompts import Quote
 from hf_debias.discovery.candidates import Candidate, Side
 from hf_debias.discovery.leads import Lead
 from hf_debias.discovery.sample import Sample
@@ -12,6 +13,7 @@ from hf_debias.terminal import one_line
 # Descriptions replace the example texts only if they lead `fit` to this share of each side.
 LEAST_AGREEMENT = 0.95
 _LONGEST_DESCRIPTION = 250
+_QUOTED_WORDS = 5
 
 
 def describe(candidate: Candidate, lead: Lead, sample: Sample, answer: Answerer) -> Lead | None:
@@ -34,11 +36,20 @@ def describe(candidate: Candidate, lead: Lead, sample: Sample, answer: Answerer)
         return None
     if lead.keywords:
         return replace(lead, descriptions=replies)
-    described = Lead.of_prompts(sample, [[reply] for reply in replies], lead.values)
+    described = Lead.of_prompts(
+        sample, [[_as_prompt(reply, side)] for reply, side in zip(replies, sides, strict=True)], lead.values
+    )
     if described.agreement < LEAST_AGREEMENT:
         _warn_of_fallback(candidate, f"Its replies do not tell the sides apart: {' / '.join(map(repr, replies))}.")
         return None
     return replace(described, descriptions=replies)
+
+
+def _as_prompt(reply: str, side: Side) -> str:
+    """A reply that repeats words from the rows that the model was shown is a quote."""
+    words, shown = reply.casefold().split(), " ".join(" ".join(side.examples).casefold().split())
+    runs = (" ".join(words[start : start + _QUOTED_WORDS]) for start in range(max(len(words) - _QUOTED_WORDS, 0) + 1))
+    return Quote(reply) if any(run.strip(".\"'") in shown for run in runs) else reply
 
 
 def _question(side: Side) -> str:

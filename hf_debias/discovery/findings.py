@@ -11,6 +11,7 @@ from rich.console import RenderableType
 
 from hf_debias.data.outputs import check_output_file, staged
 from hf_debias.data.paths import user_path
+from hf_debias.data.prompts import QUOTE_MARK
 from hf_debias.discovery import sheet_beside, views
 from hf_debias.discovery.candidates import Candidate
 from hf_debias.discovery.page import render
@@ -23,9 +24,9 @@ if TYPE_CHECKING:
 
 _FILE_ADVICE = (
     "The best candidate is active. To use another, remove the '# ' before its tables, and delete those of the first "
-    "unless you want both. You may rename tables and values; fit --eval looks for a column of the table's name. "
-    "Example texts are rows of your data. fit keeps those that are among its training texts out of the model and its "
-    "card, and saves all other prompts there."
+    "unless you want both. Tables and values can be renamed; fit --eval looks for a column of the table's name. "
+    f"Prompts that start with {QUOTE_MARK}are rows of your data. Leave that mark on them: it keeps them out of a model "
+    "and its card. Other prompts, and keywords, are saved there."
 )
 
 

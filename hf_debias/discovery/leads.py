@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from hf_debias.data.prompts import Confounder, Keywords
+from hf_debias.data.prompts import Confounder, Keywords, Quote
 from hf_debias.discovery.sample import Sample
 from hf_debias.groups.keywords import keyword_values
 from hf_debias.solvers.contrasts import within_label_contrasts
@@ -72,13 +72,13 @@ def _example_prompts(sample: Sample, values: Tensor, count: int) -> list[list[st
     embeddings, size = sample.embeddings, int(values.max()) + 1
     shifts = within_label_contrasts(embeddings, sample.examples.labels, values[:, None], [size])
     lengths = torch.tensor([len(text) for text in sample.texts])
-    prompts = []
+    prompts: list[list[str]] = []
     for side, target in enumerate(embeddings.mean(0) + shifts):
         rows = ((values == side) & (lengths > 0)).nonzero().flatten()
         if len(rows):
             rows = rows[lengths[rows] <= max(_LONGEST_EXAMPLE, int(lengths[rows].float().quantile(0.25)))]
         chosen = rows[_nearest_in_sum(embeddings[rows] - target, count)]
-        prompts.append(list(dict.fromkeys(sample.texts[row] for row in chosen)))
+        prompts.append(list(dict.fromkeys(Quote(sample.texts[row]) for row in chosen)))
     return prompts
 
 

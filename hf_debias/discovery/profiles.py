@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from hf_debias.data.prompts import marked
 from hf_debias.data.values import value_key
 from hf_debias.discovery.candidates import Candidate, Side
 from hf_debias.discovery.leads import Lead
@@ -19,7 +20,7 @@ _TYPICAL_TEXTS, _TYPICAL_IMAGES = 3, 8
 def profile(sample: Sample, name: str, lead: Lead) -> Candidate:
     """The candidate of this name."""
     examples, images = sample.examples, sample.examples.layout.images
-    entries: list[Any] = lead.prompts or [each.to_dict() for each in lead.keywords.values()]
+    entries: list[Any] = marked(lead.prompts) or [each.to_dict() for each in lead.keywords.values()]
     size = len(entries)
     if lead.keywords:
         names = list(lead.keywords)

@@ -28,6 +28,7 @@ _YES_OR_NO = {"yes", "no", "true", "false"}
 _FEWEST_ROWS = 8
 _MOST_CATEGORIES = 100
 _MOST_NUMBERS = 12
+_LONGEST_KEYWORD = 40  # a longer cell is somebody's text, and keywords are saved with a model
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class Category(Trait):
         names.sort(key=lambda name: (value_key(name) in ("0", "false"), -len(name)))
         rest = names.pop() if whole else "other" if "other" not in map(value_key, names) else "all the others"
         keywords = {name: Keywords((name,), self.column) for name in names or filter(None, self.names)}
-        if not keywords:
+        if not keywords or any(len(name) > _LONGEST_KEYWORD for name in [*keywords, rest]):
             return super().confounder(sample, named)
         side_of = {self.names.index(name): side for side, name in enumerate(keywords)}
         meant = torch.tensor([side_of.get(value, len(keywords)) for value in self.values.tolist()])
