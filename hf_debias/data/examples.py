@@ -1,5 +1,6 @@
 """Labelled texts, pairs or images, taken from a table and checked."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -50,7 +51,12 @@ class Examples:
     def ids(self) -> list[str]:
         """A name for each input that follows from its content, and so survives sorting a table or moving a file."""
         content = _image_content if self.layout.images else lambda texts: "\0".join(texts).encode(errors="replace")
-        return [f"x{xxhash.xxh3_64_hexdigest(content(each))}" for each in self.inputs]  # no spreadsheet's number
+        return [_name(content(each)) for each in self.inputs]
+
+    @cached_property
+    def copy_keys(self) -> list[str]:
+        """Each input's `copy_key`."""
+        return self.ids if self.layout.images else list(map(copy_key, self.inputs))
 
     def distinct(self, mask: Tensor) -> list[int]:
         """One row for each different input among those that a mask [n] marks."""
@@ -95,6 +101,18 @@ def read_held_out(source: Any, train: Examples, split: str = "test") -> Examples
             f"{listing(unknown)}, only {listing(names)}. Correct or remove those rows."
         )
     return Examples.of(table, train.layout.for_other(table), labels, names)
+
+
+def copy_key(example: Any) -> str:
+    """What the copies of an input share. Texts are copies even if they differ in letter case or spacing."""
+    if not isinstance(example, tuple):
+        return _name(_image_content(example))
+    text = unicodedata.normalize("NFKC", "\0".join(example)).upper().casefold()
+    return _name("".join(text.split()).encode(errors="replace"))
+
+
+def _name(content: bytes) -> str:
+    return f"x{xxhash.xxh3_64_hexdigest(content)}"  # no spreadsheet's number
 
 
 def _image_content(source: Any) -> bytes:

@@ -56,6 +56,16 @@ def margins(logits: Tensor, labels: Tensor) -> Tensor:
     return logits[own] - logits.masked_fill(own, -torch.inf).amax(1)
 
 
+def soft_errors(margin: Tensor) -> Tensor:
+    """From 0 to 1, how wrong rows with these margins [n] are."""
+    return torch.sigmoid(-margin / (margin.var().nan_to_num() + 1e-6).sqrt() / BLUR)
+
+
+def even_biases(logits: Tensor, groups: SoftGroups) -> Tensor:
+    """The biases [classes] that, added to logits [n, classes], best serve the worst groups."""
+    return even_out(logits, logits.new_zeros(*logits.shape, 0), groups)[1]
+
+
 def even_out(logits: Tensor, tilts: Tensor, groups: SoftGroups) -> tuple[Tensor, Tensor]:
     """The steps [m] along `tilts` [n, classes, m], and the biases [classes], that best serve the worst groups."""
     unit = margins(logits, groups.labels).std().nan_to_num().clamp(min=1e-3)
@@ -63,8 +73,7 @@ def even_out(logits: Tensor, tilts: Tensor, groups: SoftGroups) -> tuple[Tensor,
 
     def worst_error(shift: Tensor) -> Tensor:
         steps, biases = shift.split(sizes)
-        margin = margins(logits / unit + tilts @ steps + biases, groups.labels)
-        errors = groups.means(torch.sigmoid(-margin / (margin.var() + 1e-6).sqrt() / BLUR))
+        errors = groups.means(soft_errors(margins(logits / unit + tilts @ steps + biases, groups.labels)))
         return TEMPERATURE * (errors / TEMPERATURE).logsumexp(0) + SHIFT_PENALTY * shift.square().sum()
 
     steps, biases = (minimise(worst_error, torch.zeros(sum(sizes))) * unit).split(sizes)

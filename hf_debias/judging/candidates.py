@@ -1,0 +1,108 @@
+"""What enters the judge's race, and what comes out of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Generic, TypeVar
+
+from torch import Tensor
+
+Built = TypeVar("Built", covariant=True)
+
+NO_CHANGE, BIASES_ONLY = "no change", "biases-only"
+
+
+class Cost(IntEnum):
+    """How much a candidate changes. The more, the stronger the evidence that it needs."""
+
+    NONE = 0
+    """A new head where there was none, so that no model is at stake."""
+    LAST_LAYER = 1
+    ENCODER = 2
+
+
+@dataclass(frozen=True)
+class Candidate(Generic[Built]):
+    """A remedy's `logits` [m, classes] on the judge's rows, each from a fit that has not seen it.
+
+    `build` makes the remedy itself. Until then nothing has been changed.
+    """
+
+    name: str
+    logits: Tensor
+    build: Callable[[], Built]
+    cost: Cost = Cost.LAST_LAYER
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Accuracy in the `worst_group` and over all rows. `worst_per_label` is the mean of each label's worst group.
+
+    With two labels that is one less the mean of the highest false positive rate and the highest miss rate, so a moved
+    threshold hardly changes it.
+    """
+
+    worst_group: float
+    mean: float
+    worst_per_label: float
+
+
+@dataclass(frozen=True)
+class Lead:
+    """How far a challenger is ahead of an incumbent, and whether that `wins`.
+
+    The losses are group-balanced Brier scores, each under its best biases and inverse temperature. `p_value` is that
+    of the challenger's being no lower.
+    """
+
+    incumbent: Figures
+    challenger: Figures
+    incumbent_loss: float
+    challenger_loss: float
+    p_value: float
+    wins: bool
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A difference in worst-group accuracy, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Race:
+    """The facts of one decision.
+
+    Attributes:
+        winner: `NO_CHANGE`, `BIASES_ONLY`, or a fix's name.
+        figures: Of each of them that ran.
+        rows: How many were judged.
+        shortcut: Whether those rows show one. If not, no fix was tried.
+        gain: What the winning fix, or else the last one, gains over `BIASES_ONLY`.
+        too_few_rows: Whether some label, or the rows against the pattern, are too few to foretell anything.
+        memorised: Whether the base seems to have been trained on the rows. The figures then foretell nothing either.
+    """
+
+    winner: str
+    figures: dict[str, Figures]
+    rows: int
+    shortcut: bool
+    gain: Interval | None
+    too_few_rows: bool
+    memorised: bool
+
+
+@dataclass(frozen=True)
+class Ruling(Generic[Built]):
+    """The `winner`, to whose logits `biases` [classes] are to be added, and the `race` that it won.
+
+    `best_biases` are those that would serve the groups best, by a candidate's name. They go on top of `biases`.
+    """
+
+    winner: Candidate[Built]
+    biases: Tensor
+    best_biases: dict[str, Tensor]
+    race: Race

@@ -1,0 +1,153 @@
+"""The judge's rule.
+
+Two candidates are always in the race: the base as it is, and the base with only its biases moved. A fix is credited
+only with what it gains over both. Where the rows cannot tell, the simpler candidate wins.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from hf_debias.groups.membership import Groups
+from hf_debias.judging.candidates import BIASES_ONLY, NO_CHANGE, Built, Candidate, Cost, Figures, Lead, Race, Ruling
+from hf_debias.judging.folds import COUNT
+from hf_debias.judging.statistics import JudgedRows
+from hf_debias.solvers.groups import group_means
+from hf_debias.solvers.offsets import correction_for, label_offsets
+from hf_debias.solvers.parity import even_biases, margins
+
+# The highest p-values at which the rows show a shortcut, and at which a candidate is ahead beyond noise.
+SHORTCUT_LEVEL = 0.01
+LEVELS = {Cost.NONE: 0.05, Cost.LAST_LAYER: 0.05, Cost.ENCODER: 0.01}
+LEAST_GAIN = 0.02
+# The mean accuracy that a candidate may lose, beyond what its worst group gains.
+MEAN_SLACK = 0.01
+MEMORISED_ACCURACY, MEMORISED_AGAINST_THE_PATTERN = 0.98, 0.85
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Picks among candidates by their logits on held-out `rows`.
+
+    Attributes:
+        positive: For a yes or no whose operating point has to stay, the class whose recall is kept.
+        cost: That of the fixes. Unless it is `Cost.NONE`, the base is a model that somebody relies on.
+        decisions: How many such races a model has, one per output. They share the risk of a false alarm.
+    """
+
+    rows: JudgedRows
+    positive: int | None = None
+    cost: Cost = Cost.LAST_LAYER
+    decisions: int = 1
+
+    @classmethod
+    def of(cls, groups: Groups, weights: Tensor | None = None, seed: int = 0) -> "Judge":
+        """Judge on rows with these groups, which are blurred as far as they are in doubt."""
+        kept = map(correction_for, groups.trusts, groups.sizes)
+        memberships = [each.mean(0).lerp(each, share) for each, share in zip(groups.probabilities, kept, strict=True)]
+        weights = torch.ones(len(groups.labels)) if weights is None else weights
+        return cls(JudgedRows(groups.labels, memberships, weights, seed))
+
+    def lead(self, incumbent: Tensor, challenger: Tensor, cost: Cost) -> Lead:
+        """Whether logits [m, classes] beat others: beyond noise, by enough to matter, and at a fair price."""
+        old, new = self.rows.figures(incumbent), self.rows.figures(challenger)
+        if not challenger.isfinite().all():
+            return Lead(old, new, self.rows.compare_losses(incumbent, incumbent)[0], torch.inf, 1.0, wins=False)
+        old_loss, new_loss, p_value = self.rows.compare_losses(incumbent, challenger)
+        wins = p_value <= LEVELS[cost] / self.decisions and _is_worth_it(old, new)
+        return Lead(old, new, old_loss, new_loss, p_value, wins)
+
+    def decide(self, base: Candidate[Built], fixes: Iterable[Candidate[Built]]) -> Ruling[Built]:
+        """Run the race. `fixes` come cheapest first, and are only asked for if the rows show a shortcut."""
+        memorised = self.cost > Cost.NONE and self._looks_memorised(base.logits)
+        logits = {NO_CHANGE: self._as_on_new_rows(base.logits, memorised)}
+        logits[BIASES_ONLY] = self._with_biases_moved(logits[NO_CHANGE])
+        best_biases = {NO_CHANGE: even_biases(logits[NO_CHANGE], self.rows.groups)}
+        shortcut = self._shows_shortcut(logits[NO_CHANGE])
+
+        winner, biases, gain = replace(base, name=NO_CHANGE), torch.zeros(base.logits.shape[1]), None
+        if self._biases_win(logits[NO_CHANGE], logits[BIASES_ONLY], shortcut):
+            winner, biases = replace(base, name=BIASES_ONLY), best_biases[NO_CHANGE]
+        for fix in fixes if shortcut else ():
+            own = self._as_on_new_rows(fix.logits, memorised)
+            shift = self._keeping_recall(own, logits[NO_CHANGE])
+            own = at_its_best = logits[fix.name] = own + shift
+            if self.positive is not None:  # like is compared with like, though neither may move its threshold
+                at_its_best, best_biases[fix.name] = self._with_biases_moved(own), even_biases(own, self.rows.groups)
+            credited = self.rows.gain(logits[BIASES_ONLY], at_its_best)
+            if (
+                fix.cost is Cost.NONE
+            ):  # held-out rows share the shortcut, so they can refute such a fix but not prove it
+                wins = not self.lead(own, logits[winner.name], fix.cost).wins
+            else:
+                wins = credited.value > 0 and self.lead(logits[winner.name], own, fix.cost).wins
+            if wins or winner.name in (NO_CHANGE, BIASES_ONLY):
+                gain = credited
+            if wins:
+                winner, biases = fix, shift
+
+        figures = {name: self.rows.figures(each) for name, each in logits.items()}
+        race = Race(winner.name, figures, len(base.logits), shortcut, gain, self.rows.are_too_few, memorised)
+        return Ruling(winner, biases, best_biases, race)
+
+    def _shows_shortcut(self, logits: Tensor) -> bool:
+        """A model that is relied on has to lean on it. For a new head, it is enough that it could learn to."""
+        level = SHORTCUT_LEVEL / self.decisions
+        return (self.cost is Cost.NONE and self.rows.link_p_value() <= level) or self.rows.lean_p_value(logits) <= level
+
+    def _biases_win(self, logits: Tensor, moved: Tensor, shortcut: bool) -> bool:
+        if self.positive is not None:
+            return False
+        gain = self.rows.gain(logits, moved)
+        if self.cost is Cost.NONE:
+            return gain.value >= LEAST_GAIN
+        price = self.rows.figures(logits).mean - self.rows.figures(moved).mean
+        return shortcut and gain.low > 0 and gain.value >= max(LEAST_GAIN, price - MEAN_SLACK)
+
+    def _with_biases_moved(self, logits: Tensor) -> Tensor:
+        """Each row gets the biases that serve the other folds' groups best."""
+        folds, moved = self.rows.labels.argsort(stable=True).argsort() % COUNT, logits.clone()
+        for fold in folds.unique():
+            moved[folds == fold] += even_biases(logits[folds != fold], self.rows.subset(folds != fold).groups)
+        return moved
+
+    def _keeping_recall(self, logits: Tensor, base: Tensor) -> Tensor:
+        """The least shift [classes] under which logits find as many of the positive rows as the base does."""
+        shift = torch.zeros(logits.shape[1])
+        if self.positive is None:
+            return shift
+        labels = self.rows.labels
+        own, weights = labels == self.positive, self.rows.weights[labels == self.positive]
+        found = weights @ (margins(base, labels)[own] > 0).float()
+        ranked, order = margins(logits, labels)[own].sort(descending=True)
+        count = int((weights[order].cumsum(0) - weights[order] / 2 < found).sum())
+        # The boundary must lie between the last row that is found and the first that is missed.
+        last, missed = torch.cat([torch.tensor([torch.inf]), ranked, torch.tensor([-torch.inf])])[count : count + 2]
+        room = torch.minimum((last - missed) / 2, margins(logits, labels).std() / 20)
+        shift[self.positive] = -torch.zeros(()).clamp(missed + room, last - room)
+        return shift
+
+    def _looks_memorised(self, logits: Tensor) -> bool:
+        """A model is right on nearly all the rows that it was trained on, even on those that break the pattern."""
+        labels = self.rows.labels
+        right = (margins(logits, labels) > 0).float()
+        expected = label_offsets(labels, self.rows.memberships, logits.shape[1]).softmax(1)
+        against = right[expected.gather(1, labels[:, None])[:, 0] < expected.mean(0)[labels]]
+        by_label = group_means(right, labels, logits.shape[1])[labels.unique()]  # a rare label may just be missed
+        is_right_against = float(against.sum()) >= MEMORISED_AGAINST_THE_PATTERN * len(against)
+        return float(by_label.mean()) >= MEMORISED_ACCURACY and is_right_against
+
+    def _as_on_new_rows(self, logits: Tensor, memorised: bool) -> Tensor:
+        """On memorised rows only the margins still show the shortcut, so a row has to reach half the usual one."""
+        if not memorised:
+            return logits
+        own = nn.functional.one_hot(self.rows.labels, logits.shape[1])
+        return logits - own * margins(logits, self.rows.labels).median() / 2
+
+
+def _is_worth_it(old: Figures, new: Figures) -> bool:
+    gain = new.worst_group - old.worst_group
+    price = max(0.0, old.mean - new.mean)
+    return new.worst_per_label - old.worst_per_label >= LEAST_GAIN and gain >= price - MEAN_SLACK

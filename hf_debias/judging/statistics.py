@@ -1,0 +1,139 @@
+"""What held-out rows say of a classifier's groups, and how sure that is."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from hf_debias.judging.candidates import Figures, Interval
+from hf_debias.solvers.groups import group_sums, own_group_means
+from hf_debias.solvers.parity import SoftGroups, margins, soft_errors
+from hf_debias.solvers.softmax import minimise
+
+# A group's accuracy is drawn towards what its label and its side of the pattern suggest, as if it had so many more
+# rows, and it weighs less in the loss by as much. One stray row then decides nothing.
+PSEUDO_COUNT = 5
+FEWEST_ROWS = 10
+_DRAWS = 400
+_PERMUTATIONS = 1999
+
+
+@dataclass(frozen=True)
+class JudgedRows:
+    """Held-out rows with `labels` [m], `weights` [m], and each confounder's `memberships` [m, values]."""
+
+    labels: Tensor
+    memberships: list[Tensor]
+    weights: Tensor
+    seed: int
+
+    @cached_property
+    def groups(self) -> SoftGroups:
+        """The labels, crossed with all confounders' values."""
+        return SoftGroups.of(self.labels, self.memberships, self.weights)
+
+    @property
+    def are_too_few(self) -> bool:
+        """Whether some label is too rare for its accuracy to mean anything, or the rows against the pattern are."""
+        sizes, against = self._sizes, self._sizes < self._expected
+        missing = sizes[against].sum() < FEWEST_ROWS <= (self._expected - sizes)[against].sum()
+        return bool(sizes.sum(1).min() < FEWEST_ROWS or missing)
+
+    def subset(self, rows: Tensor) -> "JudgedRows":
+        """Some of these rows."""
+        return JudgedRows(self.labels[rows], [each[rows] for each in self.memberships], self.weights[rows], self.seed)
+
+    def figures(self, logits: Tensor) -> Figures:
+        """The accuracies of logits [m, classes]."""
+        right = self._right(logits)
+        worst = self._worst_of_each_label(right, torch.ones(len(right), 1))
+        return Figures(float(worst.min()), float(right @ self.weights / self.weights.sum()), float(worst.mean()))
+
+    def gain(self, before: Tensor, after: Tensor) -> Interval:
+        """The difference in worst-group accuracy, with its interval from a paired Bayesian bootstrap."""
+        draws = torch.empty(len(self.labels), _DRAWS).exponential_(generator=self._generator())
+        draws[:, 0] = 1
+        old, new = (self._worst_of_each_label(self._right(each), draws).amin(0) for each in (before, after))
+        return Interval(float(new[0] - old[0]), *(new - old).quantile(torch.tensor([0.025, 0.975])).tolist())
+
+    def compare_losses(self, before: Tensor, after: Tensor) -> tuple[float, float, float]:
+        """Each one's group-balanced Brier score, and the p-value of the second's being no lower."""
+        old, new, shares = self._calibrated_losses(before), self._calibrated_losses(after), self._balancing_weights
+        lead = shares @ (old - new)
+        error = (shares * (old - new - lead)).norm().clamp(min=1e-4)
+        return float(shares @ old), float(shares @ new), float(torch.special.ndtr(-lead / error))
+
+    def lean_p_value(self, logits: Tensor) -> float:
+        """Of the errors being unrelated to the confounders' values within each label, by a permutation test."""
+        if not self.memberships:
+            return 1.0
+        labels, generator = self.labels, self._generator()
+        parts = torch.cat(self.memberships, dim=1), soft_errors(margins(logits, labels))
+        values, errors = (each - own_group_means(each, labels) for each in parts)
+        statistics = torch.zeros(1 + _PERMUTATIONS)
+        for rows in filter(len, labels.argsort().split(torch.bincount(labels).tolist())):
+            orders = torch.rand(1 + _PERMUTATIONS, len(rows), generator=generator).argsort(1)
+            orders[0] = torch.arange(len(rows))
+            # The floors keep a label with no mistakes, or a value with no rows, from counting.
+            scale = (values[rows].square().sum(0) + 1) * (errors[rows].square().mean() + 0.01)
+            statistics += ((errors[rows][orders] @ values[rows]).square() / scale).sum(1)
+        return float((statistics >= statistics[0] * (1 - 1e-5)).float().mean())
+
+    def link_p_value(self) -> float:
+        """Of the labels being unrelated to the confounders' values, by Pearson's test."""
+        observed, expected = self._sizes, self._expected
+        filled = expected > 1e-3
+        freedom = (filled.any(1).sum() - 1) * (filled.any(0).sum() - 1)
+        statistic = ((observed - expected).square() / expected)[filled].sum()
+        return float(torch.special.gammaincc(freedom / 2, statistic / 2)) if freedom else 1.0
+
+    @cached_property
+    def _sizes(self) -> Tensor:
+        return self.groups.sums(torch.ones(len(self.labels)))
+
+    @cached_property
+    def _expected(self) -> Tensor:
+        """The groups' sizes [labels, cells] if label and values were unrelated. Smaller ones break the pattern."""
+        return self._sizes.sum(0) * self._sizes.sum(1, keepdim=True) / self._sizes.sum()
+
+    @cached_property
+    def _balancing_weights(self) -> Tensor:
+        weights = (self.groups.shares / (self._sizes + PSEUDO_COUNT)[self.labels]).sum(1)
+        return weights / weights.sum()
+
+    def _right(self, logits: Tensor) -> Tensor:
+        return (margins(logits, self.labels) > 0).float()
+
+    def _worst_of_each_label(self, right: Tensor, draws: Tensor) -> Tensor:
+        """[labels that occur, k], for k ways to weigh the rows [m, k]."""
+        count, against = len(self._sizes), (self._sizes < self._expected)[:, :, None]
+        hits, sizes = (
+            torch.stack([group_sums(cell[:, None] * each, self.labels, count) for cell in self.groups.shares.T], 1)
+            for each in (draws * right[:, None], draws)
+        )
+        of_label = hits.sum(1, keepdim=True) / sizes.sum(1, keepdim=True).clamp(min=1e-6)
+        excess = hits - of_label * sizes
+        of_side = sum(
+            side * (side * excess).sum((0, 1)) / ((side * sizes).sum((0, 1)) + 1) for side in (against, ~against)
+        )
+        accuracies = (hits + PSEUDO_COUNT * (of_label + of_side).clamp(0, 1)) / (sizes + PSEUDO_COUNT)
+        present = self._sizes >= self._sizes.amax(1, keepdim=True).clamp(max=0.5)
+        return accuracies.masked_fill(~present[:, :, None], 1).amin(1)[self._sizes.sum(1) > 0]
+
+    def _calibrated_losses(self, logits: Tensor) -> Tensor:
+        """Each row's Brier score [m]. With the best biases, no candidate is credited with a moved threshold."""
+        logits = logits - logits.mean(0)
+        logits = logits - logits.mean(1, keepdim=True)
+        logits, targets = logits / logits.std().clamp(min=1e-6), nn.functional.one_hot(self.labels, logits.shape[1])
+
+        def losses(flat: Tensor) -> Tensor:
+            return ((logits * flat[0].exp() + flat[1:]).softmax(1) - targets).square().sum(1)
+
+        def penalised(flat: Tensor) -> Tensor:
+            return self._balancing_weights @ losses(flat) + flat.square().sum() / len(logits) / 20
+
+        return losses(minimise(penalised, torch.zeros(1 + logits.shape[1])))
+
+    def _generator(self) -> torch.Generator:
+        return torch.Generator().manual_seed(self.seed)
