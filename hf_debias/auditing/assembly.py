@@ -14,13 +14,14 @@ from hf_debias.auditing.score_results import ScoreResult
 from hf_debias.data.values import is_missing
 from hf_debias.errors import InputError
 from hf_debias.limits import MAX_GROUPS
-from hf_debias.scoring.bootstrap import difference_interval
+from hf_debias.scoring.before_after import BeforeAfter
 from hf_debias.scoring.caveats import gap_caveats, prediction_caveats, worst_group_caveats
 from hf_debias.scoring.columns import Column
 from hf_debias.scoring.estimates import Estimator
 from hf_debias.scoring.intervals import GroupFigures
 from hf_debias.scoring.measures import ScoredRows
 from hf_debias.scoring.outcomes import pair_outcomes
+from hf_debias.scoring.paired import PairedRows
 from hf_debias.scoring.sampled_rows import SampledRows
 from hf_debias.scoring.scores import GroupScores, lowest
 
@@ -70,35 +71,44 @@ def _task_report(task: Task, inputs: Inputs, options: Options) -> AuditReport:
     """The last classifier's report, compared with the first if there are two."""
     scores = [score(each.predictions, task, inputs, options, compared=len(task.outputs) > 1) for each in task.outputs]
     guesses = inputs.guesses if inputs.guesses and not inputs.guesses.answered.all() else None
-    estimator = Estimator(scores, guesses, options.seed) if guesses and guesses.answered.any() else None
+    pair = _paired(task, scores, options.seed) if len(scores) > 1 else None
+    estimator = None
+    if guesses and guesses.answered.any():
+        estimator = Estimator(pair.classifiers if pair else scores, guesses, options.seed)
     inference = Inference(inputs.inferred) if guesses else None
     caveats = []
     if estimator:
         inference = Inference(inputs.inferred, int(estimator.guesses.answered.sum()), *estimator.answers_to_halve())
         caveats += [_CHOSEN] * estimator.guesses.look_chosen(estimator.strata)
-    reports = []
-    for index, (output, each) in enumerate(zip(task.outputs, scores, strict=True)):
+    reports, rankings = [], []
+    for index, output, each in zip((0, -1), task.outputs, scores, strict=False):
         figures = estimator.figures(index) if estimator else GroupFigures.of(each)
-        found = _score_result(output, task, each, estimator)
+        rankings.append(rows := _scored_rows(output, task, each, estimator))
+        found = ScoreResult.of(rows, str(task.positive), output.threshold) if rows else None
         report = _report(output.name, each, figures, found, inference, inputs, options.seed)
         if (weights := options.group_weights) is not None:
             weighted = estimator.weighted_accuracy(index, weights) if estimator else each.weighted_accuracy(weights)
             report = replace(report, weighted_accuracy=weighted)
         reports.append(report)
     baseline, report = reports[0], reports[-1]
-    if len(reports) > 1:
+    if pair:
         if report.name == baseline.name:
             report = replace(report, name=f"{report.name} (2)")
-        difference = report.worst_group_accuracy - baseline.worst_group_accuracy
-        bounds = (
-            estimator.difference_interval() if estimator else difference_interval(scores[0], scores[1], options.seed)
-        )
-        report = replace(report, comparison=ComparisonReport(baseline, difference, *bounds, report.name))
+        thresholds = [output.threshold for output in task.outputs]
+        facts = BeforeAfter.of(pair, rankings, thresholds, inference.attributes if inference else [], estimator)
+        report = replace(report, comparison=ComparisonReport(baseline, facts, report.name, pair.p_values(estimator)))
         caveats += [f"{baseline.name}: {caveat}" for caveat in prediction_caveats(scores[0])]
     return replace(report, warnings=report.warnings + caveats)
 
 
-def _score_result(output: Output, task: Task, scores: GroupScores, estimator: Estimator | None) -> ScoreResult | None:
+def _paired(task: Task, scores: list[GroupScores], seed: int) -> PairedRows:
+    """Of two classes without scores, either may be the positive one: that only swaps the names of the two errors."""
+    labels = task.references.names
+    positive = task.positive or (labels[-1] if len(labels) == 2 else None)
+    return PairedRows(scores[0], scores[1], positive, task.outputs[0].scores if task.positive else None, seed)
+
+
+def _scored_rows(output: Output, task: Task, scores: GroupScores, estimator: Estimator | None) -> ScoredRows | None:
     if output.scores is None or task.positive is None:
         return None
     outcomes = scores.outcomes
@@ -106,10 +116,8 @@ def _score_result(output: Output, task: Task, scores: GroupScores, estimator: Es
     positive, flagged = is_positive[outcomes.true], is_positive[outcomes.predicted]
     given = positive, output.scores, scores.grouping, flagged, scores.min_group_size
     if estimator:
-        rows: ScoredRows = SampledRows(*given, answered=estimator.guesses.answered, strata=estimator.strata)
-    else:
-        rows = ScoredRows(*given)
-    return ScoreResult.of(rows, task.positive, output.threshold)
+        return SampledRows(*given, answered=estimator.guesses.answered, strata=estimator.strata)
+    return ScoredRows(*given)
 
 
 def _report(

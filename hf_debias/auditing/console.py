@@ -1,5 +1,6 @@
 """Reports as terminal tables that fit 80 columns."""
 
+import re
 from collections.abc import Mapping
 
 from rich import box
@@ -10,12 +11,16 @@ from rich.text import Text
 from hf_debias.auditing import wording
 from hf_debias.auditing.results import FIGURES, AuditResult, GroupResult
 from hf_debias.auditing.score_results import ScoreResult
+from hf_debias.scoring import before_after_text
+from hf_debias.scoring.before_after import BeforeAfter
 from hf_debias.scoring.measures import MEASURES, Figure
 from hf_debias.terminal import one_line
 
 _WORST = "bold red"
+_TONES = {"": "", "better": "green", "worse": _WORST}
 _ESTIMATE_WIDTH = len("100.0% (100.0 to 100.0)")
 _BESIDE_SCORES = 8
+_SHOWN_LABELS = 20
 
 
 def report_view(report: AuditResult) -> RenderableType:
@@ -34,6 +39,11 @@ def report_view(report: AuditResult) -> RenderableType:
         tables = [_group_table(reports, _BESIDE_SCORES), _figure_table(reports), _ranking_table(report, report.scores)]
     else:
         tables = [_group_table(reports), _figure_table(reports)]
+    if report.labels and report.comparison:
+        tables.append(_label_changes(report))
+    if facts := wording.changes(report):
+        title = f"Before and after{f', for {report.worst_label}' if report.labels else ''}"
+        tables.append(Group(_text(title, "bold"), before_after_view(facts, wording.data_name(report))))
     notes = [_text(f"Note: {note}", "dim") for note in report.notes]
     return Group(*top, *(part for table in tables for part in ("", table)), *[""] * bool(notes), *notes)
 
@@ -49,6 +59,34 @@ def side_by_side(reports: Mapping[str, AuditResult]) -> RenderableType:
         table.add_row(*blanks, title, count, *cells, style="bold")
     caveat = wording.estimates(list(reports.values())[-1])
     return Group(table, _text(caveat, "yellow")) if caveat else table
+
+
+def before_after_view(facts: BeforeAfter, data: str | None = None) -> RenderableType:
+    """Each group's false positives, misses and AUC for two classifiers. `data` says where the rows are from."""
+    parts: list[RenderableType] = list(map(_text, before_after_text.introduction(facts, data)))
+    for found in before_after_text.tables(facts, _BESIDE_SCORES):
+        table = _table([found.title])
+        for title in found.columns:
+            table.add_column(re.sub(" (?=only|equal)", "\n", title), justify="right", no_wrap=True)
+        for name, _, line in found.lines:
+            cells = [Text.assemble((c.text, _TONES[c.tone]), (c.interval and f"\n{c.interval}", "dim")) for c in line]
+            table.add_row(Text(name), *cells)
+        parts += ["", table]
+    remarks = [_text(each, "dim") for each in before_after_text.remarks(facts, _BESIDE_SCORES)]
+    return Group(*parts, *[""] * bool(remarks), *remarks)
+
+
+def _label_changes(report: AuditResult) -> Table:
+    table = _table(["Worst-group accuracy"])
+    for title in ("before", "threshold only", "after", "outcome"):
+        table.add_column(title, justify="right", no_wrap=True)
+    for name, each in wording.shown_labels(report, _SHOWN_LABELS).items():
+        if each.comparison:
+            facts = each.comparison.before_after
+            own, matched = facts.worst_group_accuracy, facts.matched_worst_group_accuracy
+            cells = [wording.mark(each) + wording.percent(value) for value in (own.before, matched.before, own.after)]
+            table.add_row(Text(one_line(name)), *cells, facts.outcome)
+    return table
 
 
 def _group_table(reports: Mapping[str, AuditResult], limit: int = 40) -> Table:
@@ -99,7 +137,7 @@ def _label_table(report: AuditResult) -> Table:
     table.add_column("its accuracy", justify="right", no_wrap=True)
     if report.scores:
         table.add_column("lowest AUC", justify="right", no_wrap=True)
-    shown = wording.shown_labels(report, 20)
+    shown = wording.shown_labels(report, _SHOWN_LABELS)
     for name, each in shown.items():
         accuracy = _estimate(wording.figure(each, "worst_group_accuracy"), *each.intervals["worst_group_accuracy"])
         cells = [Text(one_line(name)), Text(one_line(each.worst_group.name) if each.worst_group else ""), accuracy]

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from hf_debias.auditing.results import AuditResult, Comparison
+from hf_debias.auditing.results import AuditResult, BaselineComparison
+from hf_debias.scoring.paired import Paired
 
 
 def group_frame(report: AuditResult) -> pd.DataFrame:
@@ -15,11 +16,28 @@ def group_frame(report: AuditResult) -> pd.DataFrame:
     return pd.DataFrame(_rows(report))
 
 
-def comparison_frame(comparison: Comparison[AuditResult]) -> pd.DataFrame:
+def comparison_frame(comparison: BaselineComparison[AuditResult]) -> pd.DataFrame:
     """One row, so that several comparisons can be stacked."""
-    before = comparison.baseline.worst_group_accuracy
-    row = {"baseline": comparison.baseline.name, "name": comparison.name, "baseline_worst_group_accuracy": before}
-    return pd.DataFrame([row | {"worst_group_accuracy": before + comparison.difference} | comparison.figures()])
+    facts = comparison.before_after
+    row = {"baseline": comparison.baseline.name, "name": comparison.name} | {
+        "baseline_worst_group_accuracy": facts.worst_group_accuracy.before,
+        "worst_group_accuracy": facts.worst_group_accuracy.after,
+    }
+    thresholds = [*facts.thresholds, facts.matched_threshold]
+    more = dict(zip(("baseline_threshold", "threshold", "matched_threshold"), thresholds, strict=True))
+    return pd.DataFrame([row | comparison.figures() | more | _changes(facts, skip="worst_group_accuracy")])
+
+
+def _changes(facts: Any, skip: str = "") -> dict[str, Any]:
+    """The columns of each paired figure. A matched one's first column is the baseline at equal recall."""
+    columns = {}
+    for name, pair in vars(facts).items():
+        if isinstance(pair, Paired) and name != skip:
+            name = "subgroup_auc" if name == "auc" else name
+            columns[name if name.startswith("matched_") else f"baseline_{name}"] = pair.before
+            columns |= {f"{name}_change": pair.difference, f"{name}_change_low": pair.low}
+            columns[f"{name}_change_high"] = pair.high
+    return columns
 
 
 def _rows(report: AuditResult) -> list[dict[str, Any]]:
@@ -35,4 +53,7 @@ def _rows(report: AuditResult) -> list[dict[str, Any]]:
             for name, found in report.scores.measures.items():
                 figure = found.figures[place[row["group"]]]
                 row |= {name: figure.value, f"{name}_low": figure.low, f"{name}_high": figure.high}
+    if report.comparison:
+        changes = {each.group: _changes(each) for each in report.comparison.before_after.groups}
+        rows = [row | changes.get(row["group"], {}) for row in rows]
     return rows

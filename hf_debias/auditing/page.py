@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -14,6 +15,8 @@ from hf_debias.auditing.results import FIGURES, AuditResult
 from hf_debias.auditing.threshold_chart import ThresholdChart
 from hf_debias.data.images import open_image
 from hf_debias.errors import InputError
+from hf_debias.scoring import before_after_text
+from hf_debias.scoring.before_after import BeforeAfter
 from hf_debias.scoring.measures import MEASURES
 from hf_debias.terminal import one_line
 from hf_debias.version import __version__
@@ -44,20 +47,52 @@ class _Axis:
         return f"{(100 * fraction - self.start) / (100 - self.start):.2%}"
 
 
-def render_page(report: AuditResult) -> str:
-    """A whole document."""
-    return _render("page.html", report)
+@dataclass(frozen=True)
+class PageFrame:
+    """A page's head, style and foot. The `sections` are HTML and must be escaped already; the rest is plain text."""
+
+    kicker: str
+    title: str
+    subtitle: str = ""
+    findings: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    sections: Sequence[str] = ()
+    footnote: str = ""
+
+    @classmethod
+    def of(cls, report: AuditResult) -> "PageFrame":
+        """The page of an audit."""
+        subtitle = f"{wording.source(report)}, in {len(report.groups)} group{'s' * (len(report.groups) != 1)}"
+        if report.comparison:
+            subtitle += f". Baseline: {wording.short_name(report.comparison.baseline.name)}"
+        warnings = list(filter(None, [wording.estimates(report), *report.warnings]))
+        positive = f"The positive class is “{report.positive_labels[0]}”." if len(report.positive_labels) == 1 else ""
+        sections = [report_section(report)]
+        return cls(
+            "Group audit", wording.title(report), subtitle, wording.findings(report), warnings, sections, positive
+        )
+
+    def document(self) -> str:
+        """A whole document."""
+        return _render("page.html", frame=self)
+
+    def fragment(self) -> str:
+        """One element, whose styles leave the notebook around it alone."""
+        return _render("frame.html", frame=self)
 
 
-def render_fragment(report: AuditResult) -> str:
-    """One element, whose styles leave the notebook around it alone."""
-    return _render("report.html", report)
+def report_section(report: AuditResult) -> str:
+    """All of an audit's figures and charts, with the worst group's mistakes."""
+    return _render("report.html", report=report, labels=wording.shown_labels(report, _SHOWN_LABELS))
 
 
-def _render(template: str, report: AuditResult) -> str:
-    return (
-        _environment().get_template(template).render(report=report, labels=wording.shown_labels(report, _SHOWN_LABELS))
-    )
+def before_after_section(facts: BeforeAfter, data: str | None = None) -> str:
+    """Each group's false positives, misses and AUC for two classifiers. `data` says where the rows are from."""
+    return _render("before_after.html", facts=facts, data=data)
+
+
+def _render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
 
 
 def _accuracy_chart(report: AuditResult) -> dict[str, Any]:
@@ -79,6 +114,7 @@ def _environment() -> Environment:
     )
     environment.globals |= {"say": wording, "figures": FIGURES, "measures": MEASURES, "version": __version__}
     environment.globals |= {"accuracy_chart": _accuracy_chart, "threshold_chart": ThresholdChart.of}
+    environment.globals["changes"] = before_after_text
     environment.filters |= {"one_line": one_line, "thumbnail": _thumbnail}
     return environment
 

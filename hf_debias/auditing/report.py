@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from hf_debias.auditing import wording
 from hf_debias.auditing.console import report_view
-from hf_debias.auditing.results import SMALL_GROUP, AuditResult, Comparison
+from hf_debias.auditing.results import SMALL_GROUP, AuditResult, BaselineComparison
 from hf_debias.data.outputs import check_output_file, staged
 from hf_debias.data.paths import user_path
 from hf_debias.terminal import as_plain_text
@@ -29,19 +29,19 @@ class AuditReport(AuditResult):
     labels: Mapping[str, "AuditReport"]
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A row per group, with its accuracy, the baseline's, and the figures of its group value's scores."""
+        """A row per group, with its accuracy, the baseline's, and its group value's other figures and their changes."""
         from hf_debias.auditing.frames import group_frame
 
         return group_frame(self)
 
     def save_html(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one self-contained page. It quotes the worst group's mistakes, so share it as you would the data."""
-        from hf_debias.auditing.page import render_page
+        from hf_debias.auditing.page import PageFrame
 
         path = user_path(path)
         check_output_file(path, overwrite=overwrite)
         with staged(path) as draft:
-            draft.write_text(render_page(self), encoding="utf-8", errors="replace")
+            draft.write_text(PageFrame.of(self).document(), encoding="utf-8", errors="replace")
 
     def __rich__(self) -> Any:
         return report_view(self)
@@ -50,16 +50,16 @@ class AuditReport(AuditResult):
         return as_plain_text(self.__rich__())
 
     def _repr_html_(self) -> str:
-        from hf_debias.auditing.page import render_fragment
+        from hf_debias.auditing.page import PageFrame
 
-        return render_fragment(self)
+        return PageFrame.of(self).fragment()
 
 
-class ComparisonReport(Comparison[AuditReport]):
+class ComparisonReport(BaselineComparison[AuditReport]):
     """A comparison that prints as a sentence."""
 
     def to_pandas(self) -> "pd.DataFrame":
-        """One row: both worst-group accuracies, and their difference with its interval."""
+        """One row: both worst-group accuracies, that of the threshold alone, and the differences."""
         from hf_debias.auditing.frames import comparison_frame
 
         return comparison_frame(self)

@@ -7,7 +7,8 @@ from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from hf_debias.auditing.score_results import ScoreResult, flat
-from hf_debias.auditing.strict_json import without_nan
+from hf_debias.scoring.before_after import BeforeAfter
+from hf_debias.scoring.scores import without_nan
 
 FIGURES = {
     "accuracy": "Accuracy",
@@ -64,24 +65,45 @@ class Mistake:
 
 
 @dataclass(frozen=True)
-class Comparison(Generic[_Result]):
-    """This classifier's worst-group accuracy minus the baseline's, with a 95% interval from a paired bootstrap."""
+class BaselineComparison(Generic[_Result]):
+    """A classifier against its `baseline` on the same rows. `before_after` holds all paired figures.
+
+    `p_values` has one for each of the report's groups, which is small if its accuracy fell.
+    """
 
     baseline: _Result
-    difference: float
-    low: float
-    high: float
-    name: str = ""
+    before_after: BeforeAfter
+    name: str
+    p_values: list[float]
+
+    @property
+    def difference(self) -> float:
+        """This classifier's worst-group accuracy minus the baseline's."""
+        return self.before_after.worst_group_accuracy.difference
+
+    @property
+    def low(self) -> float:
+        """The lower end of the difference's 95% interval, from a paired bootstrap."""
+        return self.before_after.worst_group_accuracy.low
+
+    @property
+    def high(self) -> float:
+        """The upper end of that interval."""
+        return self.before_after.worst_group_accuracy.high
+
+    @property
+    def outcome(self) -> str:
+        """One of "gain", "threshold" (a rise that a moved threshold may explain), "loss", "noise" and "unknown"."""
+        return self.before_after.outcome
 
     @property
     def significant(self) -> bool:
         """Whether the difference is beyond noise: its interval excludes zero, and holds for the true groups."""
-        inference = self.baseline.inference
-        return (self.low > 0 or self.high < 0) and (inference is None or inference.answers > 0)
+        return self.outcome not in ("noise", "unknown")
 
     def figures(self) -> dict[str, Any]:
-        """The difference, its bounds, whether it is significant, and whether it is an estimate."""
-        figures = {name: getattr(self, name) for name in ("difference", "low", "high", "significant")}
+        """The difference, its bounds, what it amounts to, and whether it is an estimate."""
+        figures = {name: getattr(self, name) for name in ("difference", "low", "high", "significant", "outcome")}
         return figures | ({"estimated": True} if self.baseline.inference else {})
 
 
@@ -158,7 +180,7 @@ class AuditResult:
     mistakes: list[Mistake] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    comparison: "Comparison[AuditResult] | None" = None
+    comparison: "BaselineComparison[AuditResult] | None" = None
     scores: ScoreResult | None = None
     inference: Inference | None = None
     worst_label: str | None = None
@@ -198,7 +220,10 @@ class AuditResult:
             for entry in filter(None, chain([result, result["worst_group"]], *lists)):
                 entry["estimated"] = True
         if self.comparison:
-            result["comparison"] = self.comparison.figures() | {"baseline": self.comparison.baseline.to_dict()}
+            result["comparison"] = self.comparison.figures() | {
+                "before_after": self.comparison.before_after.to_dict(),
+                "baseline": self.comparison.baseline.to_dict(),
+            }
         if self.labels:
             result |= {"worst_label": self.worst_label, "labels": {n: r.to_dict() for n, r in self.labels.items()}}
         return without_nan(result)

@@ -3,8 +3,10 @@
 import math
 from pathlib import PurePath
 
-from hf_debias.auditing.results import ESTIMATES, AuditResult, Comparison, GroupResult
+from hf_debias.auditing.results import ESTIMATES, AuditResult, BaselineComparison, GroupResult
 from hf_debias.auditing.score_results import ScoreResult
+from hf_debias.scoring import before_after_text
+from hf_debias.scoring.before_after import BeforeAfter
 from hf_debias.scoring.measures import MEASURES, Figure
 
 RANDOM_SAMPLE = (
@@ -138,24 +140,21 @@ def verdict(report: AuditResult) -> str | None:
     return difference(report.comparison) if report.comparison else None
 
 
-def difference(comparison: Comparison[AuditResult]) -> str | None:
-    """A difference in worst-group accuracy. It is a gain or a loss only if its interval excludes zero."""
-    if math.isnan(comparison.difference):
-        return None
-    inference = comparison.baseline.inference
-    change = (
-        f"changes by {'an estimated ' if inference else ''}{100 * comparison.difference:+.1f} points from "
-        f"{short_name(comparison.baseline.name)} to {short_name(comparison.name)}"
-    )
-    if inference and not inference.answers:
-        return f"On the inferred groups, worst-group accuracy {change}. On the true ones, even the sign may differ."
-    meaning = "within noise"
-    if comparison.significant:
-        meaning = f"beyond noise: a {'gain' if comparison.low > 0 else 'loss'}"
-    return (
-        f"Worst-group accuracy {change} (95% interval {100 * comparison.low:+.1f} to {100 * comparison.high:+.1f}, "
-        f"paired bootstrap). That is {meaning}."
-    )
+def difference(comparison: BaselineComparison[AuditResult]) -> str | None:
+    """The verdict on a comparison, with the classifiers' names."""
+    names = short_name(comparison.baseline.name), short_name(comparison.name)
+    return before_after_text.verdict(comparison.before_after, names)
+
+
+def changes(report: AuditResult) -> BeforeAfter | None:
+    """The facts for the tables of before and after. Without any scores, the groups' accuracies say the same."""
+    comparison = report.comparison
+    return comparison.before_after if comparison and (report.scores or comparison.baseline.scores) else None
+
+
+def data_name(report: AuditResult) -> str | None:
+    """Where the rows are from, if from a file."""
+    return short_name(report.data) if report.data else None
 
 
 def compared(report: AuditResult) -> dict[str, AuditResult]:

@@ -1,11 +1,17 @@
 """Whether two classifiers' worst-group accuracies on the same rows differ by more than noise."""
 
-import numpy as np
+from collections.abc import Sequence
+from itertools import product
 
+import numpy as np
+from scipy.sparse import csr_array
+
+from hf_debias.scoring.grouping import Grouping
 from hf_debias.scoring.intervals import Interval, contenders, critical_value
+from hf_debias.scoring.sampling import rows_by_code
 from hf_debias.scoring.scores import GroupScores
 
-_DRAWS = 2000
+DRAWS = 2000
 _WEIGHTS_AT_ONCE = 1 << 22
 
 
@@ -15,7 +21,11 @@ def difference_interval(first: GroupScores, second: GroupScores, seed: int) -> I
         return np.nan, np.nan
     old, new = contenders(first.group_accuracies), contenders(second.group_accuracies)
     groups = np.flatnonzero(old | new)
-    old_draws, new_draws = _resample(first, second, groups, np.random.default_rng(seed))
+    rows, places = first.grouping.spread(np.arange(len(first.correct))), rows_by_code(first.group_codes, len(old))
+    kinds = row_kinds(4 * first.outcomes.true + first.correct + 2 * second.correct, first.grouping)
+    right, members = np.array([first.correct, second.correct]), [rows[places[group]] for group in groups]
+    hits, totals = resample(right, kinds, members, np.random.default_rng(seed))
+    old_draws, new_draws = hits / totals
     observed = second.worst_group_accuracy - first.worst_group_accuracy
     return minimum_difference(old_draws[:, old[groups]], new_draws[:, new[groups]], observed)
 
@@ -39,37 +49,36 @@ def minimum_difference(old_draws: np.ndarray, new_draws: np.ndarray, observed: f
     return float(np.clip(low, -1, observed)), float(np.clip(high, observed, 1))
 
 
-def _resample(first: GroupScores, second: GroupScores, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Both classifiers' accuracies in `groups` under the same random row weights (2, draws, groups).
+def resample(
+    right: np.ndarray, kinds: np.ndarray, members: Sequence[np.ndarray], rng: np.random.Generator, draws: int = DRAWS
+) -> tuple[np.ndarray, np.ndarray]:
+    """Under the same random row weights, each classifier's `right` rows [K, draws, groups] and all [draws, groups].
 
-    Rows get exponential weights (the Bayesian bootstrap), so no group is ever empty. Rows that agree in their groups
-    and outcomes share one gamma weight, which makes the draws' cost independent of the number of rows.
+    `right` is [K, n], and `members` are each group's rows. Rows get exponential weights (the Bayesian bootstrap), so no
+    group is ever empty. Rows of one kind share a gamma weight, which makes the cost independent of their number.
     """
-    outcome = first.correct + 2 * second.correct  # 0 neither is right, 1 the first, 2 the second, 3 both
-    chosen = np.isin(first.group_codes, groups)
-    rows = first.grouping.spread(np.arange(len(outcome)))[chosen]
-    member_of = np.searchsorted(groups, first.group_codes[chosen])
-    kinds = _row_kinds(outcome, rows, member_of, overlapping=first.grouping.rows is not None)
+    group_of, rows = np.repeat(np.arange(len(members)), list(map(len, members))), np.concatenate(members)
     _, examples, sizes = np.unique(kinds, return_index=True, return_counts=True)
-    links = np.isin(rows, examples)
-    link_kinds, link_cells = kinds[rows[links]], 4 * member_of[links] + outcome[rows[links]]
+    is_example = np.isin(rows, examples)
+    used, columns = np.unique(kinds[rows[is_example]], return_inverse=True)
+    links = csr_array((np.ones(len(columns)), (group_of[is_example], columns)), (len(members), len(used)))
 
-    # Half a row of each outcome keeps a tiny group, whose few rows agree, from passing for certain.
-    cells = rng.standard_gamma(0.5, (4 * len(groups), _DRAWS))
-    for block in np.array_split(cells, min(1 + len(link_kinds) * _DRAWS // _WEIGHTS_AT_ONCE, _DRAWS), axis=1):
-        weights = rng.standard_gamma(sizes[:, None], (len(sizes), block.shape[1]))
-        np.add.at(block, link_cells, weights[link_kinds])
-    neither, only_first, only_second, both = cells.reshape(len(groups), 4, _DRAWS).transpose(1, 2, 0)
-    return np.stack([only_first + both, only_second + both]) / (neither + only_first + only_second + both)
+    # Two made-up rows, spread over all outcomes, keep a tiny group whose few rows agree from passing for certain.
+    sums = np.zeros((1 + len(right), len(members), draws))
+    for outcome in product((False, True), repeat=len(right)):
+        sums[[True, *outcome]] += rng.standard_gamma(2 / 2 ** len(right), sums.shape[1:])
+    for block in np.array_split(sums, min(1 + len(used) * draws // _WEIGHTS_AT_ONCE, draws), axis=2):
+        weights = rng.standard_gamma(sizes[used, None], (len(used), block.shape[2]))
+        for table, share in zip(block, [np.ones(len(used)), *right[:, examples[used]]], strict=True):
+            table += links @ (weights * share[:, None])
+    return sums[1:].transpose(0, 2, 1), sums[0].T
 
 
-def _row_kinds(outcome: np.ndarray, rows: np.ndarray, member_of: np.ndarray, *, overlapping: bool) -> np.ndarray:
-    """Number the rows so that those with the same outcome and the same groups share a number."""
-    if overlapping:
-        flags = np.zeros((len(outcome), member_of.max() // 8 + 1), dtype=np.uint8)
-        np.bitwise_or.at(flags, (rows, member_of // 8), (1 << member_of % 8).astype(np.uint8))
+def row_kinds(outcome: np.ndarray, grouping: Grouping) -> np.ndarray:
+    """Number the rows from 0, so that those with the same outcome and the same group values share a number."""
+    pattern = grouping.codes
+    if grouping.rows is not None:
+        flags = np.zeros((grouping.size, len(grouping.names) // 8 + 1), dtype=np.uint8)
+        np.bitwise_or.at(flags, (grouping.rows, pattern // 8), (1 << pattern % 8).astype(np.uint8))
         pattern = np.unique(flags.view(f"V{flags.shape[1]}")[:, 0], return_inverse=True)[1]
-    else:
-        pattern = np.zeros(len(outcome), dtype=np.intp)
-        pattern[rows] = member_of + 1
-    return np.unique(4 * pattern + outcome, return_inverse=True)[1]
+    return np.unique((outcome.max() + 1) * pattern + outcome, return_inverse=True)[1]

@@ -6,6 +6,7 @@ import numpy as np
 
 from hf_debias.scoring.ranking import Ranking
 from hf_debias.scoring.scores import Rates
+from hf_debias.scoring.thresholds import shortest_number
 
 _STEPS = 10
 
@@ -41,7 +42,4 @@ def _round_quantiles(scores: np.ndarray) -> list[float]:
     """Near the middle of each tenth of the scores, a number that is short enough to type."""
     middles = (np.arange(_STEPS) + 0.5) / _STEPS
     ranges = np.quantile(scores, middles[:, None] + np.array([-0.3, 0, 0.3]) / _STEPS, method="nearest")
-    return [
-        next(short for digits in range(1, 18) if low <= (short := float(f"{middle:.{digits}g}")) <= high)
-        for low, middle, high in ranges
-    ]
+    return [shortest_number(middle, low, high) for low, middle, high in ranges]

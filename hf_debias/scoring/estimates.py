@@ -1,7 +1,7 @@
 """Group scores for the true groups, when those are known for only a sample of the rows.
 
 An interval covers both the luck of which rows were answered and, as in any audit, of which rows were drawn.
-Shapes: K classifiers (one or two), L labels, V group values, G groups, D draws.
+Shapes: K classifiers, L labels, V group values, G groups, D draws.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from hf_debias.errors import InputError
-from hf_debias.scoring.bootstrap import minimum_difference
+from hf_debias.scoring.bootstrap import DRAWS, minimum_difference
 from hf_debias.scoring.intervals import TAIL, GroupFigures, Interval, overall_interval
-from hf_debias.scoring.powered import DRAWS, Guesses, value_counts
+from hf_debias.scoring.powered import Guesses, value_counts
 from hf_debias.scoring.sampling import rows_by_code, strata_of
 from hf_debias.scoring.scores import GroupScores, Rates, lowest, odds_gaps, spreads
 
@@ -33,7 +33,7 @@ def check_estimable(labels: int, values: int) -> None:
 
 @dataclass(frozen=True)
 class Estimator:
-    """Estimates for one classifier, or two on the same rows. Their `scores` give the outcomes and the options.
+    """Estimates for one classifier, or several on the same rows. Their `scores` give the outcomes and the options.
 
     `growth` forecasts the intervals from so many times the answers.
     """
@@ -73,7 +73,7 @@ class Estimator:
         _add_toss(hits[:, 1:], totals[1:], rng)
         return hits, totals
 
-    def _accuracies(self, index: int, by_label: bool | None = None) -> Rates:
+    def accuracies(self, index: int, by_label: bool | None = None) -> Rates:
         """One classifier's accuracy per group [1 + D, G]."""
         tables = self._tables[0][index], self._tables[1]
         by_label = self.scores[0].by_label if by_label is None else by_label
@@ -82,7 +82,7 @@ class Estimator:
 
     def weighted_accuracy(self, index: int, group_weights: Mapping[Any, float]) -> float:
         """One classifier's estimated accuracies, averaged with given shares or counts."""
-        return self.scores[index].weighted_accuracy(group_weights, lambda split: self._accuracies(index, split)[0])
+        return self.scores[index].weighted_accuracy(group_weights, lambda split: self.accuracies(index, split)[0])
 
     def _rates(self, hits: np.ndarray, totals: np.ndarray) -> Rates:
         """Rates in which less than half a row is no row."""
@@ -103,16 +103,17 @@ class Estimator:
         low, high = _bounds(rates.values, TAIL / counted.sum())
         return float(low[self._possible(rates)].min()), float(high[counted].min())
 
-    def _contenders(self, rates: Rates) -> np.ndarray:
+    def contenders(self, rates: Rates) -> np.ndarray:
+        """The groups whose true accuracy may be the lowest."""
         return self._possible(rates) & (_bounds(rates.values)[0] <= self._worst_interval(rates)[1])
 
     def group_bounds(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """The lower and upper bounds [G] on one classifier's accuracy in each group."""
-        return _bounds(self._accuracies(index).values)
+        return _bounds(self.accuracies(index).values)
 
     def figures(self, index: int) -> GroupFigures:
         """One classifier's figures with their intervals."""
-        scores, rates = self.scores[index], self._accuracies(index)
+        scores, rates = self.scores[index], self.accuracies(index)
         worst = lowest(rates[0])
         worst_accuracy = np.nan if worst is None else float(rates.values[0, worst])
         low, high = self._worst_interval(rates)
@@ -135,7 +136,7 @@ class Estimator:
         ):
             headline[name] = float(np.fmax.reduce(gaps))
             intervals[name] = _spread_interval(families, counted, headline[name])
-        return GroupFigures(rates[0], *self.group_bounds(index), self._contenders(rates), headline, intervals)
+        return GroupFigures(rates[0], *self.group_bounds(index), self.contenders(rates), headline, intervals)
 
     def _positive_rates(self, index: int) -> tuple[Rates, Rates]:
         """The true and the false positive rates of each positive class [1 + D, P, V]."""
@@ -154,12 +155,12 @@ class Estimator:
         return self._rates(is_class @ hits[index], is_class @ totals), self._rates(flagged, others)
 
     def difference_interval(self) -> Interval:
-        """Bounds on the second classifier's worst-group accuracy minus the first's."""
-        old, new = self._accuracies(0), self._accuracies(1)
+        """Bounds on the last classifier's worst-group accuracy minus the first's."""
+        old, new = self.accuracies(0), self.accuracies(-1)
         if lowest(old[0]) is None:
             return np.nan, np.nan
         observed = new.values[0, lowest(new[0])] - old.values[0, lowest(old[0])]
-        old_draws, new_draws = (rates.values[1:, self._contenders(rates)] for rates in (old, new))
+        old_draws, new_draws = (rates.values[1:, self.contenders(rates)] for rates in (old, new))
         return minimum_difference(old_draws, new_draws, observed)
 
     def answers_to_halve(self) -> tuple[int | None, float]:
@@ -170,7 +171,7 @@ class Estimator:
 
         def width(growth: float) -> float:
             grown = self if growth == 1 else Estimator(self.scores, self.guesses, self.seed, growth)
-            low, high = grown._worst_interval(grown._accuracies(-1))
+            low, high = grown._worst_interval(grown.accuracies(-1))
             return high - low
 
         answers, rows = int(self.guesses.answered.sum()), len(self.strata)

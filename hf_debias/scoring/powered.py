@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from hf_debias.scoring.bootstrap import DRAWS
 from hf_debias.scoring.sampling import rows_by_code
 
-DRAWS = 2000
 _BAGS = 1000
 _ALARM = 0.001
 

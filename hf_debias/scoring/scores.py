@@ -234,6 +234,15 @@ def score_groups(
     return GroupScores(outcomes, grouping, by_label, min_group_size)
 
 
+def without_nan(value: Any) -> Any:
+    """Nested dicts and lists with None in place of each undefined figure, since JSON has no NaN."""
+    if isinstance(value, dict):
+        return {key: without_nan(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_nan(item) for item in value]
+    return None if isinstance(value, float) and np.isnan(value) else value
+
+
 def largest(gaps: np.ndarray) -> float:
     """The maximum over the classes whose gap is defined."""
     return float(np.fmax.reduce(gaps))
