@@ -4,15 +4,20 @@ from pathlib import Path
 
 import pytest
 
-SAVED = Path(__file__).parent / "saved_0_1_0"
+from tests.release.saved import LATEST
 
 
 @pytest.fixture
-def saved(tmp_path):
-    """A copy of what the first release saved, from synthetic reviews and a random encoder. Never regenerate it."""
-    return Path(shutil.copytree(SAVED, tmp_path / "saved"))
+def release():
+    return LATEST
 
 
-@pytest.fixture(scope="session")
-def facts():
-    return json.loads((SAVED / "facts.json").read_text())
+@pytest.fixture
+def saved(release, tmp_path):
+    """A copy of what a release saved, from synthetic reviews and a random encoder. Never regenerate it."""
+    return Path(shutil.copytree(Path(__file__).with_name(f"saved_{release}"), tmp_path / "saved"))
+
+
+@pytest.fixture
+def facts(saved):
+    return json.loads((saved / "facts.json").read_text())

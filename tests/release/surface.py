@@ -1,55 +1,45 @@
-"""Describe the public surface. `python -m tests.release.surface FILE` pins that of a release."""
+"""Describe the public surface. `python -m tests.release.surface > tests/release/surface.json` pins a release's.
 
-import dataclasses
+Each entry is a line of words. A "!" marks what is required, "*" an option that repeats, and "?" a switch.
+"""
+
 import inspect
 import json
-import sys
-from pathlib import Path
 
 import typer
 
 import hf_debias
 from hf_debias.cli import app
 
+KEYWORD_ONLY = "/"
+
 
 def parameters(function):
-    return [
-        {"name": each.name, "kind": each.kind.name, "required": each.default is each.empty}
-        for each in inspect.signature(function).parameters.values()
-    ]
+    given = [each for each in inspect.signature(function).parameters.values() if "VAR" not in each.kind.name]
+    names = [each.name + "!" * (each.default is each.empty) for each in given]
+    positional = sum(each.kind is not each.KEYWORD_ONLY for each in given)
+    return " ".join([*names[:positional], KEYWORD_ONLY, *names[positional:]])
 
 
-def own_members(kind):
-    """The public methods, properties and fields that come from our own classes."""
-    members = {}
-    for base in reversed([base for base in kind.__mro__ if base.__module__.startswith("hf_debias")]):
-        fields = vars(base).get("__annotations__", {}) if dataclasses.is_dataclass(base) else {}
-        for name in [*fields, *vars(base)]:
-            if not name.startswith("_"):
-                member = getattr(kind, name, None)
-                members[name] = parameters(member) if inspect.isroutine(member) else None
-    return members
+def flags(command):
+    """Arguments go by their position, since users never type their names."""
+    words = []
+    for position, each in enumerate(command.params):
+        marks = "!" * each.required + "*" * each.multiple + "?" * getattr(each, "is_flag", False)
+        names = [*each.opts, *each.secondary_opts] if each.param_type_name == "option" else [str(position)]
+        words += [name + marks for name in names]
+    return " ".join(words)
 
 
-def python_surface():
+def surface():
     names = {name: getattr(hf_debias, name) for name in hf_debias.__all__}
     return {
+        "names": " ".join(names),
+        "training_arguments": " ".join(inspect.get_annotations(hf_debias.GroupRobustTrainingArguments)),
         "functions": {name: parameters(each) for name, each in names.items() if inspect.isfunction(each)},
-        "classes": {name: own_members(each) for name, each in names.items() if inspect.isclass(each)},
-    }
-
-
-def command_surface():
-    return {
-        name: {
-            flag: {"required": each.required, "repeats": each.multiple, "switch": getattr(each, "is_flag", False)}
-            for each in command.params
-            for flag in [*each.opts, *each.secondary_opts]
-        }
-        for name, command in typer.main.get_command(app).commands.items()
+        "commands": {name: flags(each) for name, each in typer.main.get_command(app).commands.items()},
     }
 
 
 if __name__ == "__main__":
-    surface = python_surface() | {"commands": command_surface()}
-    Path(sys.argv[1]).write_text(json.dumps(surface, indent=1) + "\n")
+    print(json.dumps(surface(), indent=1))

@@ -1,7 +1,0 @@
-"""The Space's page."""
-
-from pathlib import Path
-
-from hf_debias.auditing.widget import launch
-
-launch(Path(__file__).parent, "equalized_odds_gap")
