@@ -12,20 +12,20 @@ from hf_debias.processes import is_main_process, process_group
 WORKER = """
 import os, sys
 from hf_debias.cli import main
-from hf_debias.encoders.runners import Runner
+from hf_debias.encoders import text
 from hf_debias.processes import process_group
 
-group, run = process_group(), Runner.run
+group, run = process_group(), text.text_batches
 folder = os.environ["HF_DEBIAS_CACHE"] = f"{sys.argv[1]}/machine{group.process_index}"
 
-def run_in_step(self, rows, **options):
+def run_in_step(tokenizer, rows, *arguments, **options):
     if len(rows) > 15:  # no prompts
         group.wait_for_everyone()
         with open(f"{folder}.txt", "a") as log:
-            log.writelines(f"{text}\\n" for text, in rows)
-    return run(self, rows, **options)
+            log.writelines(f"{each}\\n" for each, in rows)
+    return run(tokenizer, rows, *arguments, **options)
 
-Runner.run = run_in_step
+text.text_batches = run_in_step
 main(sys.argv[2:])
 """
 

@@ -3,16 +3,14 @@
 import copy
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers.utils import CONFIG_NAME, find_adapter_config_file, logging
+from transformers.utils import CONFIG_NAME, find_adapter_config_file
 
-from hf_debias.encoders.loading import best_device, load_config, loading
+from hf_debias.encoders.loading import best_device, load_config, loading, quiet_log
 from hf_debias.errors import InputError, listing
 from hf_debias.models.hub_files import optional_file
 
@@ -26,6 +24,7 @@ class Adapter:
 
     name: str
     base: str
+    tags_tokens: bool = False
 
     @classmethod
     def find(cls, name: str) -> "Adapter | None":
@@ -35,14 +34,14 @@ class Adapter:
         with loading(name):
             if (file := find_adapter_config_file(name)) is None:
                 return None
-            base = json.loads(Path(file).read_bytes()).get("base_model_name_or_path")
+            settings = json.loads(Path(file).read_bytes())
         try:
             import peft  # noqa: F401
         except ImportError as error:
             raise InputError(f"{name} is a PEFT adapter, and loading one needs peft. Run: pip install peft") from error
-        if not base:
+        if not (base := settings.get("base_model_name_or_path")):
             raise InputError(f"{name} names no base model. Set base_model_name_or_path in its adapter_config.json.")
-        return cls(name, base)
+        return cls(name, base, settings.get("task_type") == "TOKEN_CLS")
 
     def config(self) -> Any:
         """The adapter's own config if one was saved with it, else the base model's."""
@@ -61,7 +60,7 @@ class Adapter:
             head, embeddings = _weights_of_note(auto_class, config)
         if (count := next((sizes[key] for key in head if key in sizes), config.num_labels)) != config.num_labels:
             config.num_labels = count
-        with loading(self.base, "base model"), _no_load_report():
+        with loading(self.base, "base model"), quiet_log():  # of a head that the adapter has trained
             base, info = auto_class.from_pretrained(
                 self.base,
                 config=config,
@@ -96,14 +95,3 @@ def _weights_of_note(auto_class: Any, config: Any) -> tuple[list[str], str | Non
     tokens = model.get_input_embeddings().weight if model.main_input_name == "input_ids" else None
     head = [name for name, weight in weights.items() if weight.shape[:1] == (_UNUSUAL_COUNT,)]
     return head, next((name for name, weight in weights.items() if weight is tokens), None)
-
-
-@contextmanager
-def _no_load_report() -> Iterator[None]:
-    """transformers would say that the base model's head needs training, which the adapter has seen to."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)

@@ -88,8 +88,8 @@ def write_predictions(
     stream = TableStream(data, inspect, expect=columns.expected, split="test", encoding=encoding)
     columns.report(stream.outline)
     classifier = load_classifier(source, backend)
-    if classifier.encoder is None and not file.is_written:
-        return 0  # work is shared through the embedding cache, which this model does not use
+    if not classifier.caches_logits and not file.is_written:
+        return 0  # work is shared through the cache, which this model does not use
     unreadable = Unreadable(classifier.unit)
     sizes = _CPU_ROWS if classifier.model.device.type == "cpu" else _ACCELERATOR_ROWS
     with one_truncation_warning(), file.writing(stream.outline, classifier) as write:

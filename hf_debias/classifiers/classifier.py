@@ -1,30 +1,62 @@
 """The one way to run a classifier, whether of texts or images, ours or anyone's."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from hf_debias.classifiers.predictions import Predictions
-from hf_debias.classifiers.source import ModelSource
-from hf_debias.classifiers.stock_images import image_logits
-from hf_debias.classifiers.stock_texts import text_logits
-from hf_debias.classifiers.workers import stock_precision
+from hf_debias.classifiers.source import ModelSource, is_stock
+from hf_debias.classifiers.stock import Preprocessing, run_stock, stock_id, stock_precision, without_layer
 from hf_debias.encoders.backends import DEFAULT_BACKEND
+from hf_debias.encoders.cache import fill_outputs
 from hf_debias.encoders.choice import encoder_of
+from hf_debias.encoders.disk_rows import DiskRows, rows_for
 from hf_debias.encoders.encoder import Encoder
 from hf_debias.encoders.precision_choice import announce
+from hf_debias.encoders.runner import can_copy
 from hf_debias.errors import InputError
 from hf_debias.models.portable import PortableModel
-from hf_debias.solvers.rows import BLOCK_ROWS
+from hf_debias.solvers.rows import BLOCK_ROWS, Rows
 from hf_debias.terminal import progress_bar
+
+Scores = NDArray[np.float32]
+NO_LABEL = -1
+THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Scores [n, labels], as the pipelines give them. A class is its index: two may share a name in `labels`.
+
+    If the scores are `independent`, each is a yes or no of its own. `problems` says by row why an input could not be
+    read. Such a row's scores are NaN: one broken file does not cost the whole run.
+    """
+
+    scores: Scores
+    labels: list[str]
+    independent: bool = False
+    problems: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def readable(self) -> NDArray[np.bool_]:
+        """Whether each row has scores."""
+        return ~np.isin(np.arange(len(self.scores)), list(self.problems))
+
+    @property
+    def indices(self) -> NDArray[np.int64]:
+        """Each row's likeliest class. `NO_LABEL` if it was not read, or if independent scores all say no."""
+        predicted = self.scores.max(1) > THRESHOLD if self.independent else self.readable
+        return np.where(predicted, self.scores.argmax(1), NO_LABEL)
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """A loaded model with its tokenizer or image processor. One of ours has an `encoder`, which uses the cache."""
+    """A loaded model with its tokenizer or image processor. One of ours has an `encoder`."""
 
     source: ModelSource
     model: Any
@@ -62,6 +94,12 @@ class Classifier:
         """What it is run in."""
         return stock_precision(self.model) if self.encoder is None else self.encoder.record()["precision"]
 
+    @property
+    def caches_logits(self) -> bool:
+        """Whether its weights and config decide its logits. A model that came loaded may have hooks or adapters on."""
+        from_files = self.source.model is None and self.source.adapter is None
+        return self.encoder is not None or (from_files and is_stock(self.model) and can_copy(self.model))
+
     def predict(self, inputs: Sequence[Any], description: str | None = None) -> Predictions:
         """Score tuples of one or two texts, or what `open_image` reads. A `description` turns the progress bar on."""
         logits, problems = self.logits(inputs, description)
@@ -74,25 +112,68 @@ class Classifier:
     def logits(self, inputs: Sequence[Any], description: str | None = None) -> tuple[Tensor, dict[int, str]]:
         """Logits [n, labels], and by row why an input could not be read. Such a row is NaN."""
         logits = torch.full((len(inputs), len(self.labels)), torch.nan, dtype=torch.float32)
-        problems: dict[int, str] = {}
+        announce(self.precision)
+        if not len(inputs):
+            return logits, {}
+        if self.encoder is not None:
+            embeddings, problems = self.encoder.embed(inputs, description)
+            for block, outputs in self._classify(embeddings):
+                logits[block] = outputs
+            return logits, problems
+        self._preprocessing.report_unread(inputs)
+        if self.caches_logits:
+            return logits, self._fill_cached(logits, self.model, "logits", inputs, description)
+        return logits, self._fill(logits, self.model, inputs, description)
+
+    def features(
+        self, inputs: Sequence[Any], layer_path: str, description: str | None = None
+    ) -> tuple[Rows, dict[int, str]]:
+        """Like `logits`, but the inputs [n, d] of the linear layer that gives them. Many stay on disk."""
+        layer = self.model.get_submodule(layer_path)
+        features = rows_for(len(inputs), layer.weight.shape[1])
         announce(self.precision)
         if self.encoder is None:
-            with progress_bar(description or "", len(inputs), unit=self.unit, show=bool(description)) as bar:
-                for rows, batch in self.stock_batches(inputs, problems):
-                    logits[rows] = batch
-                    bar.update(len(rows))
-        elif len(inputs):
-            embeddings, problems = self.encoder.embed(inputs, description)
-            for start in range(0, len(inputs), BLOCK_ROWS):
-                block = slice(start, start + BLOCK_ROWS)
-                with torch.no_grad():
-                    logits[block] = self.model.classify(embeddings[block].to(self.model.device)).logits.cpu()
-        return logits, dict(sorted(problems.items()))
+            self._preprocessing.report_unread(inputs)
+            body = without_layer(self.model, layer_path)
+            return features, self._fill_cached(features, body, "last layer's features", inputs, description)
+        embeddings, problems = self.encoder.embed(inputs, description)
+        seen: list[Tensor] = []
+        with layer.register_forward_pre_hook(lambda _, given: seen.append(given[0])):
+            for block, _ in self._classify(embeddings):
+                features[block] = seen.pop().float().cpu()
+        return features, problems
 
-    def stock_batches(self, inputs: Sequence[Any], problems: dict[int, str]) -> Iterator[tuple[list[int], Tensor]]:
-        """Yield row indices with the logits of the model's own `forward`. Unreadable rows go to `problems`."""
-        run = image_logits if self.source.takes_images else text_logits
-        return run(self.model, self.preprocessor, inputs, problems)
+    def trial(self, inputs: Sequence[Any], layer_path: str | None = None) -> tuple[Tensor, dict[int, str]]:
+        """A stock model's `logits`, or its `features` at a path, for a few rows: with no cache and no warning."""
+        model = self.model if layer_path is None else without_layer(self.model, layer_path)
+        width = len(self.labels) if layer_path is None else model.get_submodule(layer_path).weight.shape[1]
+        outputs = torch.full((len(inputs), width), torch.nan, dtype=torch.float32)
+        return outputs, self._fill(outputs, model, inputs, None)
+
+    @cached_property
+    def _preprocessing(self) -> Preprocessing:
+        return Preprocessing(self.preprocessor, self.model.config, self.source.takes_images)
+
+    def _classify(self, embeddings: Rows) -> Iterator[tuple[slice, Tensor]]:
+        for start in range(0, len(embeddings), BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
+            with torch.no_grad():
+                logits = self.model.classify(embeddings[block].to(self.model.device)).logits.cpu()
+            yield block, logits
+
+    def _fill(self, out: Tensor, model: Any, inputs: Sequence[Any], description: str | None) -> dict[int, str]:
+        problems: dict[int, str] = {}
+        with progress_bar(description or "", len(inputs), unit=self.unit, show=bool(description)) as bar:
+            for rows, outputs in run_stock(model, self._preprocessing, inputs, problems):
+                out[rows] = outputs
+                bar.update(len(rows))
+        return dict(sorted(problems.items()))
+
+    def _fill_cached(
+        self, out: Tensor | DiskRows, model: Any, outputs: str, inputs: Sequence[Any], description: str | None
+    ) -> dict[int, str]:
+        run = partial(run_stock, model, self._preprocessing)
+        return fill_outputs(out, stock_id(model, self._preprocessing, outputs), inputs, run, self.unit, description)
 
 
 def load_classifier(model: Any, backend: str = DEFAULT_BACKEND) -> Classifier:

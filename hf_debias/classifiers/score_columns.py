@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
-from hf_debias.classifiers.classifier import Classifier
-from hf_debias.classifiers.predictions import NO_LABEL, Predictions
+from hf_debias.classifiers.classifier import NO_LABEL, Classifier, Predictions
 from hf_debias.data.images import open_image
 from hf_debias.data.table import Columns, Table, column_key
 from hf_debias.data.tables import TableOutput

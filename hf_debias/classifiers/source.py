@@ -36,7 +36,16 @@ class ModelSource:
             return given
         if isinstance(given, str | os.PathLike):
             adapter = Adapter.find(name := os.fspath(given))
-            return cls(name, adapter.config() if adapter else load_config(name), adapter=adapter)
+            config = adapter.config() if adapter else load_config(name)
+            if (
+                adapter.tags_tokens
+                if adapter
+                else any("TokenClassification" in each for each in config.architectures or ())
+            ):
+                raise InputError(
+                    f"{name} is a token classifier, which tags each word. Choose a model that classifies whole texts."
+                )
+            return cls(name, config, adapter=adapter)
         is_pipeline = hasattr(given, "postprocess")
         model = unwrapped(given.model if is_pipeline else given)
         if not _is_classifier(model):

@@ -1,22 +1,76 @@
-"""Batches of texts of similar length, so that little work goes into padding."""
+"""Batches of texts or images, for encoders and classifiers alike. Texts of similar length go together."""
 
 import copy
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from transformers import MODEL_MAPPING, AutoModel
 
+from hf_debias.data.images import open_image
 from hf_debias.data.texts import Row
+from hf_debias.encoders.linears import inference_copy
+from hf_debias.errors import InputError
 
+Tensors = dict[str, Tensor]
+Batch = tuple[list[int], Tensors]
+"""Row indices, and what a model takes for those rows."""
+
+_CPU_IMAGES, _ACCELERATOR_IMAGES = 4, 64  # on a CPU, more is no quicker per image
 _CPU_TOKEN_BUDGET = 1024  # more is no quicker per token, and the activations fall out of the processor's cache
 _ACCELERATOR_TOKEN_BUDGET = 16384
 _ROWS_SORTED_TOGETHER = 8192
 _CHARACTERS_TOKENIZED_TOGETHER = 1 << 20
 _CHARACTERS_PER_TOKEN = 50  # ten times what prose has
+_TRIAL = "the food was fine and the place was not bad"
+_TRIAL_TOKENS, _TRIAL_PADS = 9, 5
+_ROUNDING = 2e-5  # of the largest state
+
+_leaks: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
+
+
+def text_batches(
+    tokenizer: Any,
+    rows: Sequence[Row],
+    max_length: int,
+    device: torch.device,
+    *,
+    pad: int | None,
+    alone: bool = False,
+) -> Iterator[Batch]:
+    """Tokens, padded on the right with `pad`. Without one, a batch holds texts of one length; if `alone`, one text."""
+    budget = 0 if alone else _CPU_TOKEN_BUDGET if device.type == "cpu" else _ACCELERATOR_TOKEN_BUDGET
+    for start in range(0, len(rows), _ROWS_SORTED_TOGETHER):
+        tokens: dict[str, list[list[int]]] = defaultdict(list)
+        for part in _tokenize_in_parts(tokenizer, rows[start : start + _ROWS_SORTED_TOGETHER], max_length):
+            for key, cells in part.items():
+                lone = [{"input_ids": tokenizer.eos_token_id or 0, "attention_mask": 1}.get(key, 0)]
+                tokens[key] += [cell or lone for cell in cells]  # a decoder's tokenizer gives an empty text none
+        for batch in length_batches(list(map(len, tokens["input_ids"])), budget, equal_lengths=pad is None):
+            yield [start + row for row in batch], _padded(tokens, batch, pad or 0)
+
+
+def image_batches(
+    processor: Any, sources: Sequence[Any], device: torch.device, problems: dict[int, str], *, alone: bool = False
+) -> Iterator[Batch]:
+    """The pixels of what `open_image` reads. Why an image cannot be read is added to `problems`."""
+    size = 1 if alone else _CPU_IMAGES if device.type == "cpu" else _ACCELERATOR_IMAGES
+    for start in range(0, len(sources), size):
+        by_shape: dict[Any, dict[int, Tensors]] = defaultdict(dict)  # some processors keep the aspect ratio
+        for row in range(start, min(start + size, len(sources))):
+            try:  # one at a time, so that only one full-size image is ever in memory
+                pixels = dict(processor(open_image(sources[row]), return_tensors="pt"))
+                by_shape[tuple(part.shape for part in pixels.values())][row] = pixels
+            except InputError as error:
+                problems[row] = str(error)
+        for alike in by_shape.values():
+            images = list(alike.values())
+            yield list(alike), {key: torch.cat([image[key] for image in images]) for key in images[0]}
 
 
 def length_batches(lengths: Sequence[int], token_budget: int, *, equal_lengths: bool = False) -> Iterator[list[int]]:
@@ -46,29 +100,11 @@ def tokenize(tokenizer: Any, rows: Sequence[Row], max_length: int) -> Any:
 
 def truncation_flags(tokenizer: Any, rows: Sequence[Row], max_length: int) -> Iterator[list[bool]]:
     """Whether each row has more than `max_length` tokens, some rows at a time."""
-    return (_truncated(tokens) for tokens in _tokenize_in_parts(tokenizer, rows, max_length))
-
-
-def padded_batches(
-    tokenizer: Any,
-    rows: Sequence[Row],
-    max_length: int,
-    device: torch.device,
-    *,
-    equal_lengths: bool = False,
-) -> Iterator[tuple[list[int], dict[str, Tensor]]]:
-    """Yield row indices with their padded tokens."""
-    budget = _CPU_TOKEN_BUDGET if device.type == "cpu" else _ACCELERATOR_TOKEN_BUDGET
-    for start in range(0, len(rows), _ROWS_SORTED_TOGETHER):
-        tokens: dict[str, list[list[int]]] = defaultdict(list)
-        for part in _tokenize_in_parts(tokenizer, rows[start : start + _ROWS_SORTED_TOGETHER], max_length):
-            for key, cells in part.items():
-                tokens[key] += cells
-        for batch in length_batches([len(ids) for ids in tokens["input_ids"]], budget, equal_lengths=equal_lengths):
-            padded = tokenizer.pad(
-                {key: [cells[i] for i in batch] for key, cells in tokens.items()}, return_tensors="pt"
-            )
-            yield [start + i for i in batch], dict(padded.to(device))
+    for tokens in _tokenize_in_parts(tokenizer, rows, max_length):
+        if tokens.encodings:
+            yield [bool(encoding.overflowing) for encoding in tokens.encodings]
+        else:  # a tokenizer that is written in Python does not say
+            yield [len(ids) == max_length for ids in tokens["input_ids"]]
 
 
 def longest_input(tokenizer: Any, config: Any) -> int:
@@ -78,6 +114,35 @@ def longest_input(tokenizer: Any, config: Any) -> int:
         return min(tokenizer.model_max_length, 512)
     # A tokenizer that states no limit has a huge one.
     return min(tokenizer.model_max_length, positions - _reserved_positions(config))
+
+
+def padding_leaks(transformer: Any, tokenizer: Any) -> bool:
+    """Whether padding reaches a text's own states, as it does through Fourier mixing, convolutions or pooling."""
+    if transformer not in _leaks:
+        tokens = tokenizer(
+            _TRIAL, max_length=min(_TRIAL_TOKENS, tokenizer.model_max_length - _TRIAL_PADS), truncation=True
+        )
+        length = len(tokens["input_ids"])
+        trial: Any = inference_copy(transformer, transformer.device)
+
+        def states(total: int) -> Tensor:
+            batch = tokenizer.pad([dict(tokens)], padding="max_length", max_length=total, return_tensors="pt")
+            return trial(**batch.to(trial.device))[0][0, :length].float()
+
+        with torch.inference_mode(), torch.autocast(trial.device.type, enabled=False):
+            alone, padded = states(length), states(length + _TRIAL_PADS)
+        tolerance = max(_ROUNDING, 4 * torch.finfo(transformer.dtype).eps) * alone.abs().max()
+        _leaks[transformer] = alone.shape != padded.shape or bool((alone - padded).abs().max() > tolerance)
+    return _leaks[transformer]
+
+
+def _padded(tokens: dict[str, list[list[int]]], rows: list[int], pad: int) -> Tensors:
+    return {
+        key: pad_sequence(
+            [torch.tensor(cells[row], dtype=torch.long) for row in rows], True, pad * (key == "input_ids")
+        )
+        for key, cells in tokens.items()
+    }
 
 
 def _reserved_positions(config: Any) -> int:
@@ -98,7 +163,3 @@ def _tokenize_in_parts(tokenizer: Any, rows: Sequence[Row], max_length: int) -> 
         if characters >= _CHARACTERS_TOKENIZED_TOGETHER or stop == len(rows):
             yield tokenize(tokenizer, rows[start:stop], max_length)
             start, characters = stop, 0
-
-
-def _truncated(tokens: Any) -> list[bool]:
-    return [bool(encoding.overflowing) for encoding in tokens.encodings or ()]

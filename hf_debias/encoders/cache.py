@@ -1,9 +1,11 @@
 """Embeddings on disk, so that each text is encoded once, and by one process."""
 
+import hashlib
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,15 +14,19 @@ import xxhash
 from numpy.typing import NDArray
 from torch import Tensor
 
+from hf_debias.data.images import open_image
 from hf_debias.encoders.cache_folder import cache_folder
 from hf_debias.encoders.disk_rows import DiskRows
 from hf_debias.encoders.noticeboard import LARGEST_RESULT, Noticeboard, noticeboard
+from hf_debias.encoders.runner import Outputs
 from hf_debias.encoders.store import Store
 from hf_debias.terminal import progress_bar
 
 Vectors = NDArray[np.float32]
 Encode = Callable[[list[int]], Iterable[tuple[list[int], Vectors]]]
 """Takes row indices, and yields batches of them with their embeddings."""
+Run = Callable[[Sequence[Any], dict[int, str]], Outputs]
+"""Takes texts or images, and adds to the dict by row why one cannot be read."""
 
 _Indices = NDArray[np.int64]
 _DIGEST = np.dtype("V16")
@@ -73,10 +79,11 @@ def fill_embeddings(
     *,
     description: str | None = None,
     unit: str = "text",
-) -> None:
-    """Write one embedding per key to `out`, from the cache or from `encode`. A `description` turns the progress bar on.
+) -> list[int]:
+    """Write one embedding per key to `out`, from the cache or from `encode`. Return the rows that got none.
 
-    Launched processes that have the same encoder and keys split the work, and each caches all of the results.
+    A `description` turns the progress bar on. Launched processes that have the same encoder and keys split the work,
+    and each caches all of the results.
     """
     with closing(_Filling(out, encoder_id, keys)) as filling:
         new, board = filling.new_rows(), noticeboard()
@@ -85,6 +92,53 @@ def fill_embeddings(
             for count in steps:
                 bar.update(count)
         filling.finish()
+    return np.flatnonzero(~filling.filled).tolist()
+
+
+def fill_outputs(
+    out: Tensor | DiskRows, model_id: str, inputs: Sequence[Any], run: Run, unit: str, description: str | None
+) -> dict[int, str]:
+    """Write a model's vector for each "text" or "image" to `out`, from the cache or from `run`.
+
+    Return by row why an input could not be read. Such a row is NaN: one broken file does not cost the whole run.
+    """
+    problems: dict[int, str] = {}
+
+    def encode(rows: list[int]) -> Iterator[tuple[list[int], Vectors]]:
+        found: dict[int, str] = {}
+        for batch, vectors in run([inputs[row] for row in rows], found):
+            yield [rows[index] for index in batch], vectors.numpy()
+        problems.update({rows[index]: reason for index, reason in found.items()})
+
+    keys = map(image_key if unit == "image" else text_key, inputs)
+    unfilled = fill_embeddings(out, model_id, keys, encode, description=description, unit=unit)
+    if copies := [row for row in unfilled if row not in problems]:  # of a broken input; each has a reason of its own
+        for rows, vectors in encode(copies):
+            out[rows] = torch.from_numpy(vectors)
+    out[list(problems)] = torch.nan
+    return dict(sorted(problems.items()))
+
+
+def text_key(row: Sequence[str]) -> bytes:
+    """Identify a text or a pair."""
+    return json.dumps(row).encode()
+
+
+def image_key(source: Any) -> bytes:
+    """Identify an image by its content, so that a moved file is found again and an edited one is not.
+
+    All sources that hold nothing to read share the empty key, which is never stored.
+    """
+    try:
+        if isinstance(source, Path):
+            with source.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").digest()
+        if not isinstance(source, bytes):
+            image = open_image(source)
+            source = str(image.size).encode() + image.tobytes()
+    except (OSError, ValueError):
+        return b""
+    return hashlib.sha256(source).digest()
 
 
 class _Filling:
@@ -137,6 +191,7 @@ class _Filling:
         """Fill the rows that repeat a new key, and give a replaced file what its forerunner held."""
         for copies, originals in zip(_blocks(self.copies), _blocks(self.originals), strict=True):
             self.out[torch.from_numpy(copies)] = self.out[torch.from_numpy(originals)]
+        self.filled[self.copies] = self.filled[self.originals]
         if self.store.replaced:
             for block in _blocks(np.flatnonzero(self.filled)):
                 self._keep(block, self.out[torch.from_numpy(block)].numpy())

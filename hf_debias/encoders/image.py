@@ -1,26 +1,25 @@
 """Images to unit embeddings."""
 
 import copy
-import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image, ImageOps
 from torch import Tensor
 from transformers import default_data_collator
 
 from hf_debias.data.images import open_image
 from hf_debias.encoders.backends import DEFAULT_BACKEND
-from hf_debias.encoders.cache import Vectors, effective, fill_embeddings, fingerprint
+from hf_debias.encoders.batching import Tensors, image_batches
+from hf_debias.encoders.cache import effective, fill_outputs, fingerprint
 from hf_debias.encoders.disk_rows import DiskRows, rows_for
 from hf_debias.encoders.encoder import Collator
-from hf_debias.encoders.image_runners import ImageRunner
 from hf_debias.encoders.precision import INT8, cache_marks, precision_of
 from hf_debias.encoders.precision_choice import announce
-from hf_debias.encoders.quantising import quantised_once
+from hf_debias.encoders.runner import Outputs, Runner, quantised_once
 from hf_debias.errors import InputError
 from hf_debias.models.configuration_prift_image import PriftImageConfig
 from hf_debias.models.image_tower import ImageTower
@@ -92,33 +91,29 @@ class ImageEncoder:
     def _precision(self) -> str:
         return precision_of(self.tower) if self.backend == DEFAULT_BACKEND else INT8
 
-    def _runner(self, encoder_id: str) -> ImageRunner:
-        make = partial(ImageRunner.of, self.tower, self.processor, self._precision())
-        return quantised_once(self.tower, encoder_id, make) if self._precision() == INT8 else make()
+    def _runner(self) -> Runner:
+        runner = Runner(self.tower, _embed, self._precision())
+        if runner.precision == INT8:
+            # On two photographs that come with scikit-learn, so that an embedding depends on no image of the user's.
+            from sklearn.datasets import load_sample_image
+
+            temple, flower = (Image.fromarray(load_sample_image(name)) for name in ("china.jpg", "flower.jpg"))
+            pictures = temple, flower, ImageOps.mirror(temple.crop((40, 40, 340, 340)))
+            *samples, trial = (dict(self.processor(picture, return_tensors="pt")) for picture in pictures)
+            body = self.tower.encoder
+            runner.quantise(getattr(getattr(body, "config", None), "model_type", type(body).__name__), samples, trial)
+        return runner
 
     def _fill(self, embeddings: Tensor | DiskRows, sources: Sequence[Any], description: str | None) -> dict[int, str]:
-        encoder_id = self._id()
-        runner = cache(partial(self._runner, encoder_id))
-        keys = [content_key(source) for source in sources]
-        problems: dict[int, str] = {}
+        encoder_id, int8 = self._id(), self._precision() == INT8
+        runner = partial(quantised_once, self.tower, encoder_id, self._runner) if int8 else cache(self._runner)
 
-        def batches(rows: list[int], size: int) -> Iterator[tuple[list[int], Tensor]]:
-            for start in range(0, len(rows), size):
-                pixels = read_pixels(self.processor, sources, rows[start : start + size], problems)
-                for shape in {tensor.shape for tensor in pixels.values()}:  # some processors keep the aspect ratio
-                    alike = [row for row in pixels if pixels[row].shape == shape]
-                    yield alike, torch.cat([pixels[row] for row in alike])
-
-        def encode_missing(missing: list[int]) -> Iterator[tuple[list[int], Vectors]]:
-            return runner().run(batches(missing, runner().batch_size))
+        def run(new: Sequence[Any], problems: dict[int, str]) -> Outputs:
+            # A batch changes the last bit of a sum, which rounding to int8 would blow up.
+            return runner().run(image_batches(self.processor, new, runner().device, problems, alone=int8))
 
         announce(self._precision())
-        fill_embeddings(embeddings, encoder_id, keys, encode_missing, description=description, unit="image")
-        broken = {keys[row] for row in problems}
-        untried_copies = [row for row, key in enumerate(keys) if key in broken and row not in problems]
-        read_pixels(self.processor, sources, untried_copies, problems)
-        embeddings[list(problems)] = torch.nan
-        return dict(sorted(problems.items()))
+        return fill_outputs(embeddings, encoder_id, sources, run, "image", description)
 
     def _id(self) -> str:
         parts = [self.config.open_clip_config or self.config.vision_config.to_dict(), self.processor.to_dict()]
@@ -145,31 +140,5 @@ class _ImageCollator:
         return {**batch, "pixel_values": torch.cat(pixels)}
 
 
-def read_pixels(
-    processor: Any, sources: Sequence[Any], rows: Sequence[int], problems: dict[int, str]
-) -> dict[int, Tensor]:
-    """By row, the processed pixels [1, 3, height, width]. Why a row cannot be read is added to `problems`."""
-    pixels = {}
-    for row in rows:  # one at a time, so that only one full-size image is ever in memory
-        try:
-            pixels[row] = processor(open_image(sources[row]), return_tensors="pt").pixel_values
-        except InputError as error:
-            problems[row] = str(error)
-    return pixels
-
-
-def content_key(source: Any) -> bytes:
-    """Identify an image by its content, so that a moved file is found again and an edited one is not.
-
-    All sources that hold nothing to read share the empty key, which is never stored.
-    """
-    try:
-        if isinstance(source, Path):
-            with source.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").digest()
-        if not isinstance(source, bytes):
-            image = open_image(source)
-            source = str(image.size).encode() + image.tobytes()
-    except (OSError, ValueError):
-        return b""
-    return hashlib.sha256(source).digest()
+def _embed(tower: ImageTower, pixels: Tensors) -> Tensor:
+    return tower(pixels["pixel_values"])

@@ -10,8 +10,7 @@ from typing import Any
 from transformers import AutoImageProcessor, PreTrainedModel
 
 from hf_debias.encoders.loading import check_not_fitted, load_tokenizer, loading
-from hf_debias.encoders.prefixes import family_name
-from hf_debias.encoders.recipes import recipe_files
+from hf_debias.encoders.recipes import family_name, recipe_files
 from hf_debias.errors import InputError
 
 

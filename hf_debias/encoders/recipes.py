@@ -4,6 +4,7 @@ Read from sentence-transformers' files directly, since importing that library ta
 """
 
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,6 @@ from typing import Any
 from safetensors.torch import load_file
 from torch import Tensor
 
-from hf_debias.encoders.prefixes import prefix_for
 from hf_debias.errors import InputError
 from hf_debias.models.hub_files import optional_file
 from hf_debias.models.pooling import ACTIVATIONS, POOLINGS
@@ -24,6 +24,13 @@ _POOLING_FLAGS = {
     "pooling_mode_mean_sqrt_len_tokens": "mean_sqrt_len_tokens",
     "pooling_mode_weightedmean_tokens": "weightedmean",
     "pooling_mode_lasttoken": "lasttoken",
+}
+# These models' files need not record what their cards ask for. The first match counts.
+_PREFIXES = {
+    r"\be5\b.*\binstruct\b": "Instruct: Classify the given text\nQuery: ",
+    r"\be5\b": "query: ",
+    r"\bnomic-embed\b(?!-code)|\bmodernbert-embed\b": "classification: ",
+    r"\bembedding-?gemma\b": "task: classification | query: ",
 }
 
 
@@ -77,6 +84,23 @@ def recipe_files(name: str) -> dict[str, Path]:
 def transformer_folder(name: str) -> str:
     """The sub-folder in which a sentence-transformers model keeps its transformer. Usually there is none."""
     return (_read_json(name, "modules.json") or [{"path": ""}])[0]["path"]
+
+
+def prefix_for(name: str, settings: dict[str, Any]) -> str:
+    """From sentence-transformers' settings, their default prompt or that for classification. Else by the name."""
+    prompts = settings.get("prompts") or {}
+    if default := settings.get("default_prompt_name"):
+        return prompts[default]
+    if prompt := next((text for task, text in prompts.items() if task.lower() == "classification"), None):
+        return prompt
+    family = family_name(name).lower().replace("_", "-")
+    return next((prefix for pattern, prefix in _PREFIXES.items() if re.search(pattern, family)), "")
+
+
+def family_name(name: str) -> str:
+    """The part of a Hub id or a path that names the model, also inside the Hub's cache."""
+    path = Path(name).resolve() if name in (".", "..") else Path(name)
+    return next((part for part in path.parts if part.startswith("models--")), path.name)
 
 
 def _read_pooling(name: str, folder: str, recipe: Recipe) -> None:

@@ -5,18 +5,27 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import torch
 from tokenizers import normalizers
-from torch import Tensor
+from torch import Tensor, nn
 from transformers import DataCollatorWithPadding
 
 from hf_debias.data.texts import Row
 from hf_debias.encoders.backends import DEFAULT_BACKEND, check_backend
-from hf_debias.encoders.batching import longest_input, tokenize, truncation_flags
-from hf_debias.encoders.cache import Vectors, effective, fill_embeddings, fingerprint_of_json, settings_json
+from hf_debias.encoders.batching import Tensors, longest_input, padding_leaks, text_batches, tokenize, truncation_flags
+from hf_debias.encoders.cache import (
+    Vectors,
+    effective,
+    fill_embeddings,
+    fill_outputs,
+    fingerprint_of_json,
+    settings_json,
+    text_key,
+)
 from hf_debias.encoders.disk_rows import DiskRows, rows_for
 from hf_debias.encoders.encoder import Collator
 from hf_debias.encoders.loading import (
@@ -27,25 +36,31 @@ from hf_debias.encoders.loading import (
     loading,
     public_name,
 )
-from hf_debias.encoders.padding import padding_leaks
 from hf_debias.encoders.precision import INT8, cache_marks, precision_of
 from hf_debias.encoders.precision_choice import announce
-from hf_debias.encoders.quantising import quantised_once
 from hf_debias.encoders.recipes import Recipe, read_recipe
-from hf_debias.encoders.runners import Runner
-from hf_debias.encoders.truncation import report_truncation
-from hf_debias.encoders.unknown_tokens import warn_of_unknown_tokens
+from hf_debias.encoders.runner import Outputs, Runner, quantised_once
+from hf_debias.encoders.truncation import may_be_truncated, report_truncation, warn_of_unknown_tokens
 from hf_debias.errors import InputError
 from hf_debias.models.configuration_prift import PriftConfig
-from hf_debias.models.modeling_prift import PriftForSequenceClassification, drop_own_pooler, encoder_class
+from hf_debias.models.modeling_prift import PriftForSequenceClassification, drop_own_pooler, embed, encoder_class
 from hf_debias.models.pooling import Pooler
 from hf_debias.models.tokenization_prift import PriftTokenizer
 
 DEFAULT_MAX_LENGTH = 256
 _SHORTEST_MAX_LENGTH = 8
-_MOST_ADDED_TOKENS = 8  # special tokens and leading spaces, for a pair
 _MANY_TO_TOKENIZE = 20_000
 _ENCODER_SETTINGS = ("encoder_config", "encoder_name", "pooling", "pooling_skip_tokens", "dense_layers")
+# Fixed, so that an embedding depends on no other text of the user's.
+_INT8_SAMPLES = (
+    "The committee met on Tuesday, 4 March, and agreed that the old bridge (built in 1921) should be repaired rather "
+    "than replaced, although nobody could say where the money would come from.",
+    "honestly i loved it!! best thing i've bought all year, but my sister thinks it's way too loud and kinda ugly. "
+    "Would you order it again?",
+    "Cells use oxygen to turn sugar into energy; when the supply runs low, muscles tire quickly. She closed the door, "
+    "sat down by the window and waited for the rain to stop.",
+)
+_INT8_TRIAL = "Nothing in this sentence was used to choose the scales, so it shows how well they carry over."
 
 
 @dataclass(frozen=True)
@@ -138,29 +153,32 @@ class TextEncoder:
         return precision_of(self.transformer) if self.backend == DEFAULT_BACKEND else INT8
 
     def _fill(self, embeddings: Tensor | DiskRows, rows: Sequence[Row], description: str | None) -> None:
-        encoder_id = self._id()  # every time, since training changes the weights in place
-        runner = cache(partial(self._runner, encoder_id))
+        encoder_id, int8 = self._id(), self._precision() == INT8  # every time: training changes the weights in place
+        runner = partial(quantised_once, self.transformer, encoder_id, self._runner) if int8 else cache(self._runner)
 
-        def encode_missing(missing: list[int]) -> Iterator[tuple[list[int], Vectors]]:
-            unpadded = padding_leaks(self.transformer, self.tokenizer)
-            for batch, vectors in runner().run([rows[i] for i in missing], unpadded=unpadded):
-                yield [missing[i] for i in batch], vectors
+        def run(new: Sequence[Row], _: dict[int, str]) -> Outputs:
+            # Padding changes the last bit of a sum, which rounding to int8 would blow up.
+            pad = None if int8 or padding_leaks(self.transformer, self.tokenizer) else self.tokenizer.pad_token_id
+            limit = self.tokenizer.model_max_length
+            return runner().run(text_batches(self.tokenizer, new, limit, runner().device, pad=pad))
 
         announce(self._precision())
         warn_of_unknown_tokens(self.tokenizer, rows)
         self._report_truncation(rows, show=bool(description))
-        fill_embeddings(embeddings, encoder_id, map(_key, rows), encode_missing, description=description)
+        fill_outputs(embeddings, encoder_id, rows, run, "text", description)
 
-    def _runner(self, encoder_id: str) -> Runner:
-        make = partial(Runner.of, self.transformer, self.pooler, self.tokenizer, self._precision())
-        return quantised_once(self.transformer, encoder_id, make) if self._precision() == INT8 else make()
+    def _runner(self) -> Runner:
+        runner = Runner(nn.ModuleList([self.transformer, self.pooler]), _embed, self._precision(), itemgetter(0))
+        if runner.precision == INT8:
+            texts = (*_INT8_SAMPLES, _INT8_TRIAL)
+            *samples, trial = (dict(self.tokenizer([text], truncation=True, return_tensors="pt")) for text in texts)
+            runner.quantise(self.transformer.config.model_type, samples, trial)
+        return runner
 
     def _report_truncation(self, rows: Sequence[Row], *, show: bool) -> None:
         """Each answer is cached like an embedding of width 1, since tokenizing takes longer than a cached fit."""
         limit = self.tokenizer.model_max_length
-        room = limit - len(self.tokenizer.prefix.encode()) - _MOST_ADDED_TOKENS
-        # No ASCII character makes more than one token.
-        suspects = [row for row in rows if sum(map(len, row)) > room or not all(map(str.isascii, row))]
+        suspects = may_be_truncated(rows, limit, self.tokenizer.prefix)
 
         def check(missing: list[int]) -> Iterator[tuple[list[int], Vectors]]:
             done = 0
@@ -171,7 +189,7 @@ class TextEncoder:
         truncated = torch.zeros(len(suspects), 1, dtype=torch.float32)
         description = "Counting tokens" if show and len(suspects) >= _MANY_TO_TOKENIZE else None
         tokenizer_id = fingerprint_of_json([], self._tokenizer_settings)
-        fill_embeddings(truncated, tokenizer_id, map(_key, suspects), check, description=description)
+        fill_embeddings(truncated, tokenizer_id, map(text_key, suspects), check, description=description)
         report_truncation(int(truncated.count_nonzero()), len(rows), limit)
 
     def _id(self) -> str:
@@ -181,7 +199,7 @@ class TextEncoder:
             settings_json([self.config.pooling, self.config.pooling_skip_tokens, self.config.dense_layers]),
             *map(settings_json, cache_marks(self._precision())),
         ]
-        if padding_leaks(self.transformer, self.tokenizer):  # earlier releases cached what the padding had changed
+        if padding_leaks(self.transformer, self.tokenizer):
             settings.append(settings_json("unpadded"))
         return fingerprint_of_json([self.transformer, self.pooler], f"[{', '.join(settings)}]")
 
@@ -197,8 +215,8 @@ class TextEncoder:
         return ", ".join(map(settings_json, settings))
 
 
-def _key(row: Row) -> bytes:
-    return json.dumps(row).encode()
+def _embed(parts: Any, tokens: Tensors) -> Tensor:
+    return embed(parts[0], parts[1], tokens)
 
 
 def _check_text_model(config: Any, name: str) -> None:

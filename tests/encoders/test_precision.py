@@ -78,10 +78,15 @@ def test_images_are_close_and_cached_apart(kind, image_folders, photos, empty_ca
     assert torch.equal(encoder.embed(photos)[0], exact)
 
 
-def test_stock_classifiers_are_close(tiny_classifier, image_folders, photos):
+def test_stock_classifiers_are_exact_unless_bfloat16_is_asked_for(
+    tiny_classifier, image_folders, photos, processor_has
+):
     for name, inputs in ((tiny_classifier, ROWS), (image_folders["vit"], photos)):
         classifier = load_classifier(name)
-        exact = classifier.predict(inputs).scores
+        with using_precision("float32"):
+            exact = classifier.predict(inputs).scores
+        processor_has("avx512_bf16")
+        assert np.array_equal(classifier.predict(inputs).scores, exact)
         with using_precision("bfloat16"):
             assert 1e-6 < np.abs(classifier.predict(inputs).scores - exact).max() < 0.05
 
@@ -138,18 +143,16 @@ def test_commands_say_which_they_used_and_the_model_records_it(
     ):
         result = run_cli(*command, *flag)
         assert (result.status, result.stderr.count("Precision:")) == (0, 1), result.stderr
-        assert f"Precision: {used}" in result.stderr
+        assert f"Precision: {'float32' if tiny_classifier in command else used}" in result.stderr
     assert tf.AutoConfig.from_pretrained(model).fit_settings["encoding"]["precision"] == used
-    assert tf.AutoConfig.from_pretrained(tmp_path / "repaired").fit_settings["repair"]["precision"] == used
+    assert tf.AutoConfig.from_pretrained(tmp_path / "repaired").fit_settings["repair"]["precision"] == "float32"
 
 
 def test_a_classifiers_features_are_cached_apart(tiny_classifier, empty_cache):
-    from hf_debias.repairing.last_layer import LastLayer
-
+    classifier = load_classifier(tiny_classifier)
     with using_precision("bfloat16"):
-        layer = LastLayer.of(load_classifier(tiny_classifier), ROWS)
-        rough = layer.features(ROWS)[0]
-    assert 1e-6 < (layer.features(ROWS)[0] - rough).abs().max() < 0.3
+        rough = classifier.features(ROWS, "classifier")[0]
+    assert 1e-6 < (classifier.features(ROWS, "classifier")[0] - rough).abs().max() < 0.3
 
 
 def test_a_quiet_fit_takes_the_argument_and_says_nothing(tiny_encoder, reviews, capsys):

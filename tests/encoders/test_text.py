@@ -9,7 +9,8 @@ from sentence_transformers.sentence_transformer import modules
 
 import hf_debias
 from hf_debias import DebiasWarning, InputError
-from hf_debias.encoders import batching, disk_rows, runners
+from hf_debias.encoders import batching, disk_rows
+from hf_debias.encoders import text as text_module
 from hf_debias.encoders.batching import length_batches
 from hf_debias.encoders.text import TextEncoder
 from hf_debias.encoders.truncation import one_truncation_warning
@@ -21,13 +22,13 @@ ROWS = [(each,) for each in TEXTS]
 @pytest.fixture
 def encoded_rows(monkeypatch, empty_cache):
     """The size of each batch that reaches the encoder."""
-    sizes, embed = [], runners.embed
+    sizes, embed = [], text_module.embed
 
     def counting(encoder, pooler, tokens):
         sizes.append(len(tokens["input_ids"]))
         return embed(encoder, pooler, tokens)
 
-    monkeypatch.setattr(runners, "embed", counting)
+    monkeypatch.setattr(text_module, "embed", counting)
     return sizes
 
 

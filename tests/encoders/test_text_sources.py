@@ -17,10 +17,9 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from hf_debias import DebiasWarning, InputError
-from hf_debias.encoders.batching import longest_input
+from hf_debias.encoders.batching import longest_input, padding_leaks
 from hf_debias.encoders.choice import load_encoder
-from hf_debias.encoders.padding import padding_leaks
-from hf_debias.encoders.prefixes import prefix_for
+from hf_debias.encoders.recipes import prefix_for
 from hf_debias.encoders.sentences import load_sentence_encoder
 from hf_debias.encoders.text import TextEncoder
 from hf_debias.encoders.truncation import one_truncation_warning

@@ -6,12 +6,13 @@ import random
 import numpy as np
 import pytest
 import torch
+from transformers import AutoModelForTokenClassification, BertModel
 
-from hf_debias import DebiasWarning
+from hf_debias import DebiasWarning, InputError
 from hf_debias.classifiers.classifier import load_classifier
 from hf_debias.classifiers.source import ModelSource
-from hf_debias.classifiers.stock_texts import BATCHED
-from tests.classifiers.tiny_models import DECODERS, SPECIAL, WORDS, tiny_model, word_tokenizer
+from hf_debias.classifiers.stock import BATCHED
+from tests.classifiers.tiny_models import DECODERS, SPECIAL, WORDS, save, tiny_model, word_tokenizer
 
 OTHERS = [
     "bart",
@@ -115,3 +116,56 @@ def test_a_text_that_is_too_short_for_the_model_costs_only_its_own_row():
 def test_texts_that_the_tokenizer_cannot_read_earn_a_warning():
     with pytest.warns(DebiasWarning, match="unknown token.*multilingual"):
         predict(tiny_model("bert"), word_tokenizer(), [("w1 w2",), ("อาหารอร่อยมาก",)])
+
+
+@pytest.fixture
+def batch_sizes(monkeypatch, empty_cache):
+    """The size of each batch that reaches a BERT."""
+    sizes, forward = [], BertModel.forward
+
+    def counting(self, input_ids, *arguments, **options):
+        sizes.append(len(input_ids))
+        return forward(self, input_ids, *arguments, **options)
+
+    monkeypatch.setattr(BertModel, "forward", counting)
+    return sizes
+
+
+def test_logits_and_features_are_cached_and_follow_the_weights(tmp_path, batch_sizes):
+    classifier = load_classifier(save(tmp_path, tiny_model("bert"), word_tokenizer()))
+    rows, layer = [("w1 " * 99,), ("w2",), ("w1 " * 99,)], classifier.model.classifier
+    for _ in range(3):
+        with pytest.warns(DebiasWarning, match="2 of 3 texts were longer"):
+            logits, features = classifier.logits(rows)[0], classifier.features(rows, "classifier")[0]
+        torch.testing.assert_close(logits, layer(features))
+        layer.bias.data[:] = 1
+    assert batch_sizes == [2, 2, 2]  # logits, features, and the logits of the changed layer
+    torch.testing.assert_close(classifier.trial(rows, "classifier")[0], features)
+
+
+def test_a_model_that_came_loaded_is_run_as_it_now_is(empty_cache):
+    model, tokenizer, rows = tiny_model("bert"), word_tokenizer(), [("w1",)]
+    predict(model, tokenizer, rows)
+    model.classifier.register_forward_hook(lambda _, __, logits: 0 * logits)
+    np.testing.assert_allclose(predict(model, tokenizer, rows).scores, 1 / 3)
+
+
+def test_a_batch_that_does_not_fit_in_memory_is_halved():
+    model, tokenizer, rows = tiny_model("bert"), word_tokenizer(), random_rows(random.Random(0), 1)
+    expected, room = alone(model, tokenizer, rows), 2
+
+    def fill_memory(_, inputs):
+        if len(inputs[0]) > room:
+            raise torch.OutOfMemoryError
+
+    model.classifier.register_forward_pre_hook(fill_memory)
+    np.testing.assert_allclose(predict(model, tokenizer, rows).scores, expected, atol=2e-5)
+    room = 0
+    with pytest.raises(InputError, match="out of memory on a single row"):
+        predict(model, tokenizer, rows)
+
+
+def test_a_token_classifier_is_refused(tmp_path):
+    tagger = AutoModelForTokenClassification.from_config(tiny_model("modernbert").config)
+    with pytest.raises(InputError, match="is a token classifier"):
+        load_classifier(save(tmp_path, tagger, word_tokenizer()))
