@@ -1,176 +1,306 @@
-"""Where the benchmark sets come from: a pinned public source, or a copy in a folder."""
+"""Building the sets from their public sources. Each reader's docstring gives the credit and the terms.
 
+The published figures come from ready splits that this code did not draw. A rebuilt set has the same groups and the
+same training sizes, but other rows, so its figures will differ: a group of 150 moves by about 4 points by chance.
+
+The builders have run only on small synthetic files of the sources' layouts, and never on a download. The layouts of
+CrisisLex and HappyDB were read from a file of each at the pinned commit. The others come from their documentation or
+from public code that reads them. Only Yelp and Beer have checksums, and the airline tweets and the politeness corpus
+have no pinned version.
+"""
+
+import csv
 import hashlib
-import os
+import html
+import json
 import random
-import tempfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
-from datasets import Dataset, load_dataset, load_from_disk
-from torch.hub import download_url_to_file
+from hf_debias import InputError
 
-from hf_debias.data.images import find_metadata
-from hf_debias.data.table import Table
-from hf_debias.data.tables import read_table
-from hf_debias.data.values import value_key
-from hf_debias.encoders.cache_folder import cache_folder
-from hf_debias.errors import InputError, first_line, listing
+Columns = dict[str, list[Any]]
+Record = dict[str, Any]
+Row = tuple[str, str | None, str | None]
+"""A text, its label and its attribute. None stands for one that the set leaves out."""
 
-PROMPTS = Path(__file__).parent / "prompts"
-SPLITS = {"train": ("train",), "validation": ("val", "validation", "valid"), "test": ("test",)}
-_SUFFIXES = (".csv", ".jsonl", ".parquet")
-_TRUTH = {"false": "0", "true": "1"}
+SPLITS = ("train", "val", "test")
+_GITHUB = "https://raw.githubusercontent.com"
+PRIFT = (
+    f"{_GITHUB}/yuqing-zhou/Causal-Learning-For-Robust-Classifier/"
+    "e7275a909c9b8b8f8c651f04a8f88175af927ca8/data/datasets"
+)
+_IDENTITIES = ("male", "female", "LGBTQ", "christian", "muslim", "other_religions", "black", "white")
+_AIRLINES = f"{_GITHUB}/fastforwardlabs/airline-sentiment/HEAD/data/Tweets.csv"
+_CRISES = f"{_GITHUB}/sajao/CrisisLex/f8f71376afbe72868ddcadec227e78b159e43c28/data/CrisisLexT26"
+_CEBAB = f"{_GITHUB}/CEBaBing/CEBaB/2a5d2896bd18a5cc30b95e89a45095241954577d/CEBaB-v1.1.zip"
+_HAPPY = f"{_GITHUB}/kj2013/claff-happydb/634dc1d61d1aae6cec1d3277f58c88ca7b1be2f9/data/TRAIN/labeled_10k.csv"
+_CONVOKIT = "https://zissou.infosci.cornell.edu/convokit/datasets"
+_EVENTS = {
+    "natural": (
+        "2012_Colorado_wildfires",
+        "2012_Philipinnes_floods",
+        "2012_Typhoon_Pablo",
+        "2013_Alberta_floods",
+        "2013_Australia_bushfire",
+        "2013_Bohol_earthquake",
+        "2013_Colorado_floods",
+        "2013_Manila_floods",
+        "2013_Queensland_floods",
+        "2013_Typhoon_Yolanda",
+    ),
+    "human_induced": (
+        "2013_Boston_bombings",
+        "2013_Glasgow_helicopter_crash",
+        "2013_LA_airport_shootings",
+        "2013_NY_train_crash",
+        "2013_Savar_building_collapse",
+        "2013_West_Texas_explosion",
+    ),
+}
 
 
 @dataclass(frozen=True)
 class PlainFiles:
-    """One file per split under `url`. `files` gives each split's file name and SHA-256."""
+    """One CSV file per split under `url`, with its SHA-256."""
 
     url: str
-    files: Mapping[str, tuple[str, str]]
+    train: str
+    val: str
+    test: str
 
-    def fetch(self, split: str) -> Path:
-        """The split's file, downloaded unless the cache holds a sound copy."""
-        name, checksum = self.files[split]
-        path = _downloads() / checksum / name
-        if path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() == checksum:
-            return path
-        url = f"{self.url}/{name}"
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            download_url_to_file(url, str(path), hash_prefix=checksum)  # renames only what has passed the check
-        except RuntimeError as error:
-            raise InputError(f"{url} does not have its checksum: {error}. Try again, or give a folder.") from error
-        except (HTTPException, OSError) as error:
-            raise InputError(f"Cannot fetch {url} ({first_line(error)}). Give a folder that holds a copy.") from error
-        return path
+    def __call__(self, folder: Path) -> None:
+        """Download them."""
+        for split in SPLITS:
+            _download(f"{self.url}/{split}.csv", folder / f"{split}.csv", getattr(self, split))
 
 
 @dataclass(frozen=True)
 class HubSet:
-    """A data set on the Hub, at one commit. `splits` gives its own name for a split where that differs."""
+    """A data set on the Hub at one commit, its names for the `SPLITS`, and how to `convert` a row."""
 
     name: str
     revision: str
+    convert: Callable[[Record], Record]
+    splits: Sequence[str] = ("train", "validation", "test")
     config: str | None = None
-    splits: Mapping[str, str] = field(default_factory=dict)
+    training_rows: int | None = None
 
-    def fetch(self, split: str, clone: Path | None = None) -> Dataset:
-        """The split, from the Hub or from a clone of its repository."""
-        name, revision = (str(clone.resolve()), None) if clone else (self.name, self.revision)
+    def records(self, split: str) -> Iterator[Record]:
+        """A split's rows, with images as their files' bytes."""
+        import datasets
+
+        theirs = self.splits[SPLITS.index(split)]
         try:
-            return load_dataset(name, self.config, split=self.splits.get(split, split), revision=revision)
+            rows = datasets.load_dataset(self.name, self.config, split=theirs, revision=self.revision)
         except Exception as error:  # the library raises many unrelated kinds
-            fix = _folder_fix(split) if clone else "Check your connection, or give a folder that holds a copy."
-            raise InputError(f"Cannot load the {split} split of {name} ({first_line(error)}). {fix}") from error
+            raise InputError(f"Cannot load {self.name} ({error}). Check your connection, or give --folder.") from error
+        if "image" in rows.column_names:
+            rows = rows.cast_column("image", datasets.Image(decode=False))
+        if split == "train" and len(rows) > (self.training_rows or len(rows)):
+            rows = rows.select(sorted(random.Random(0).sample(range(len(rows)), self.training_rows or 0)))
+        return map(self.convert, rows)
+
+    def __call__(self, folder: Path) -> None:
+        """Write each split as a CSV file, or as a folder of images."""
+        for split in SPLITS:
+            records, table = [], folder / f"{split}.csv"
+            for number, record in enumerate(self.records(split)):
+                if image := record.pop("image", None):
+                    table = folder / split / "metadata.csv"
+                    table.parent.mkdir(exist_ok=True)
+                    record["file_name"] = f"{number}{Path(image['path'] or '').suffix or '.jpg'}"
+                    table.with_name(record["file_name"]).write_bytes(image["bytes"])
+                records.append(record)
+            _write_csv(table, list(records[0]), [list(each.values()) for each in records])
 
 
-def fetch_unchecked(url: str) -> Path:
-    """A file whose checksum is not known, downloaded unless the cache holds it. A copy may be put there by hand."""
-    path = _downloads() / hashlib.sha256(url.encode()).hexdigest()[:16] / url.rpartition("/")[2]
-    if not path.is_file():
+@dataclass(frozen=True)
+class Resampled:
+    """A source, each label's `usual` attribute, and by split the rows of a usual and of a rare group."""
+
+    source: Callable[[], Iterable[Row]]
+    usual: Mapping[str, str]
+    train: tuple[int, int]
+    val: tuple[int, int]
+    test: int = 150
+    column: str = "attribute"
+
+    def __call__(self, folder: Path) -> None:
+        """Draw the splits, always the same."""
+        rng, groups = random.Random(0), self._texts_by_group()
+        splits: dict[str, list[Row]] = {split: [] for split in SPLITS}
+        for label, usual in self.usual.items():
+            for value in sorted(set(self.usual.values())):
+                texts, is_rare = groups[label, value], value != usual
+                sizes = {"train": self.train[is_rare], "val": self.val[is_rare], "test": self.test}
+                least = sum(sizes.values()) - self.test // 2  # a test group may be short, by up to half
+                if len(texts) < least:
+                    raise InputError(
+                        f"The source has {len(texts)} texts of {label} / {value}, and {least} are needed. "
+                        "Give a --folder of ready splits."
+                    )
+                rng.shuffle(texts)
+                for split, size in sizes.items():
+                    splits[split] += [(text, label, value) for text in texts[:size]]
+                    del texts[:size]
+        for split, rows in splits.items():
+            _write_csv(folder / f"{split}.csv", ["text", "label", self.column], rng.sample(rows, len(rows)))
+
+    def _texts_by_group(self) -> dict[tuple[str, str], list[str]]:
+        """Each text counts once, so that none is in two splits."""
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            download_url_to_file(url, str(path))
-        except (HTTPException, OSError) as error:
+            rows = {_clean(text): (label, value) for text, label, value in self.source() if text and label and value}
+        except (KeyError, json.JSONDecodeError, zipfile.BadZipFile, csv.Error) as error:
             raise InputError(
-                f"Cannot fetch {url} ({first_line(error)}). Put a copy at {path}, or give a folder of ready splits."
+                f"The source is not laid out as expected ({error}). Give a --folder of ready splits."
             ) from error
+        groups = defaultdict(list)
+        for text in filter(None, rows):
+            groups[rows[text]].append(text)
+        return groups
+
+
+def airline_tweets() -> Iterator[Row]:
+    """Twitter US Airline Sentiment (CrowdFlower 2015; CC-BY-NC-SA-4.0), with three airlines' handles as names."""
+    airlines = {"Delta": "jetblue", "Southwest": "southwest", "United": "united"}  # JetBlue is filed under Delta
+    names = {"jetblue": "JetBlue", "southwestair": "Southwest", "united": "United"}
+    for row in _csv_rows(_AIRLINES):
+        text = re.sub(r"@(\w+)", lambda handle: names.get(handle[1].lower(), handle[0]), row["text"])
+        yield text, row["airline_sentiment"], airlines.get(row["airline"])
+
+
+def crisis_tweets() -> Iterator[Row]:
+    """CrisisLexT26 (Olteanu et al. 2015; MIT), from events where English is spoken."""
+    kinds = {
+        "Affected individuals": "affected_people",
+        "Other Useful Information": "other_information",
+        "Sympathy and support": "sympathy",
+    }
+    for cause, events in _EVENTS.items():
+        for event in events:
+            for row in _csv_rows(f"{_CRISES}/{event}/{event}-tweets_labeled.csv"):
+                yield row["Tweet Text"], kinds.get(row["Information Type"]), cause
+
+
+def requests() -> Iterator[Row]:
+    """The Stanford Politeness Corpus (Danescu-Niculescu-Mizil et al. 2013; research use), as ConvoKit has it."""
+    for site in ("stack_exchange", "wikipedia"):
+        corpus = f"{site.replace('_', '-')}-politeness-corpus"
+        for line in _member(f"{_CONVOKIT}/{corpus}/{corpus}.zip", f"{corpus}/utterances.jsonl").splitlines():
+            if line.strip():
+                request = json.loads(line)
+                yield request["text"], {-1: "impolite", 1: "polite"}.get(request["meta"]["Binary"]), site
+
+
+def restaurant_reviews() -> Iterator[Row]:
+    """CEBaB (Abraham et al. 2022; CC-BY-4.0). One version of each review, or the test would hold edits of `train`."""
+    words = {"Negative": "bad", "Positive": "good"}
+    versions: dict[str, list[Row]] = {}
+    for split in ("train_inclusive", "dev", "test"):
+        for review in json.loads(_member(_CEBAB, f"CEBaB-v1.1/{split}.json")):
+            food, service = (words.get(review[f"{aspect}_aspect_majority"]) for aspect in ("food", "service"))
+            if food and service:
+                row = review["description"], f"{food}_food", f"{service}_service"
+                versions.setdefault(review["original_id"], []).append(row)
+    return map(random.Random(0).choice, versions.values())
+
+
+def happy_moments() -> Iterator[Row]:
+    """HappyDB (Asai et al. 2018) with the CL-Aff labels (Jaidka et al. 2019); research use."""
+    labels, countries = {"no": "alone", "yes": "social"}, {"IND": "india", "USA": "usa"}
+    for row in _csv_rows(_HAPPY):
+        yield row["moment"], labels.get(row["social"]), countries.get(row["country"])
+
+
+def comments() -> Iterator[Row]:
+    """The training rows of CivilComments."""
+    return ((row["text"], row["label"], row["identity"]) for row in CIVILCOMMENTS.records("train"))
+
+
+def comment(row: Record) -> Record:
+    """CivilComments (Borkan et al. 2019; CC0). As in WILDS (Koh et al. 2021), half of the votes are a majority."""
+    label = "toxic" if row["toxicity"] >= 0.5 else "civil"
+    identity = "mentioned" if any(row[name] >= 0.5 for name in _IDENTITIES) else "none"
+    return {"text": row["comment_text"], "label": label, "identity": identity}
+
+
+CIVILCOMMENTS = HubSet("pietrolesci/civilcomments-wilds", "c227534cc0a34cf21db6a0bf0edd0f9050c8b305", comment)
+
+
+def sentence_pair(row: Record) -> Record:
+    """MultiNLI (Williams et al. 2018; CC-BY, CC-BY-SA and MIT), with the negation words of Sagawa et al. 2020."""
+    label = ("entailment", "neutral", "contradiction")[row["label"]]
+    negation = "present" if re.search(r"\b(no|never|nobody|nothing)\b", row["hypothesis"], re.I) else "absent"
+    return {"premise": row["premise"], "hypothesis": row["hypothesis"], "label": label, "negation": negation}
+
+
+def bird(row: Record) -> Record:
+    """Waterbirds (Sagawa et al. 2020; non-commercial research and education)."""
+    label, background = ("landbird", "waterbird")[row["label"]], ("land", "water")[row["place"]]
+    return {"image": row["image"], "label": label, "background": background}
+
+
+def face(row: Record) -> Record:
+    """CelebA (Liu et al. 2015; non-commercial research)."""
+    label, gender = ("dark", "blond")[row["Blond_Hair"]], ("female", "male")[row["Male"]]
+    return {"image": row["image"], "label": label, "gender": gender}
+
+
+def downloads() -> Path:
+    """Where downloads and built sets are kept."""
+    from huggingface_hub import cached_assets_path
+
+    return cached_assets_path("hf_debias", "benchmarks")
+
+
+def read_csv(path: Path) -> Columns:
+    """A file's columns, with the very texts that hf_debias reads from it. Yelp has a few broken bytes."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        reader = csv.DictReader(file)
+        rows = list(reader)
+        return {name: [row[name] for row in rows] for name in reader.fieldnames or ()}
+
+
+def _write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([headings, *rows])
+
+
+def _download(url: str, path: Path, checksum: str | None = None) -> None:
+    import torch.hub
+
+    try:
+        torch.hub.download_url_to_file(url, str(path), hash_prefix=checksum)  # renames only what has passed the check
+    except (HTTPException, OSError, RuntimeError) as error:
+        by_hand = "Try again" if checksum else f"Put a copy at {path}"
+        raise InputError(f"Cannot fetch {url} ({error}). {by_hand}, or give a --folder of ready splits.") from error
+
+
+def _fetch(url: str) -> Path:
+    path = downloads() / hashlib.sha256(url.encode()).hexdigest()[:16] / url.rpartition("/")[2]
+    if not path.is_file():
+        path.parent.mkdir(exist_ok=True)
+        _download(url, path)
     return path
 
 
-def set_folder(name: str, folder: str | os.PathLike[str] | None) -> Path | None:
-    """A set's folder: the one given, or its only sub-folder whose name starts with the set's."""
-    if folder is None:
-        return None
-    path = Path(folder).expanduser()
-    if not path.is_dir():
-        raise InputError(f"{path} is not a folder. Name one that holds {name}, or none to download it.")
-    inner = sorted(entry for entry in path.glob(f"{name}*") if entry.is_dir())
-    if len(inner) > 1:
-        raise InputError(f"{path} holds {listing(entry.name for entry in inner)}. Name the one you mean.")
-    return inner[0] if inner else path
+def _clean(text: str) -> str:
+    """One line, without HTML entities or people's handles."""
+    return " ".join(re.sub(r"@\w+", "@user", html.unescape(text)).split())
 
 
-def read_split(source: PlainFiles | HubSet, split: str, folder: Path | None, limit: int | None = None) -> Table:
-    """One of `SPLITS` with the source's own columns; beyond `limit` rows, a random sample that is always the same."""
-    if split not in SPLITS:
-        raise InputError(f"There is no split {split!r}. Choose one of {listing(SPLITS)}.")
-    found = source.fetch(split) if folder is None else _find(source, split, folder)
-    if isinstance(found, Dataset):  # sampled first, since a table holds all its images in memory
-        table = read_table(found.select(_sample(len(found), limit)))
-        return replace(table, name=f"the {split} split")
-    table = read_table(found)
-    return select_rows(table, _sample(len(table), limit))
+def _csv_rows(url: str) -> Iterator[dict[str, str]]:
+    with _fetch(url).open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        yield from csv.DictReader(file, skipinitialspace=True)  # CrisisLex has a space after each heading's comma
 
 
-def read_ready_split(split: str, folder: Path) -> Table:
-    """One of `SPLITS` from a folder, for a set whose source has no such splits."""
-    return read_table(_find(None, split, folder))
-
-
-def select_rows(table: Table, rows: Sequence[int]) -> Table:
-    """A table with these rows only."""
-    columns = {name: [cells[row] for row in rows] for name, cells in table.columns.items()}
-    return replace(table, columns=columns, row_numbers=[table.row_numbers[row] for row in rows])
-
-
-def first_column(table: Table, *names: str) -> str:
-    """The first of these columns that the table has."""
-    found = next(filter(None, map(table.find, names)), None)
-    if found is None:
-        raise InputError(
-            f"{table.name} needs a column {' or '.join(map(repr, names))}, but has {listing(table.columns)}. "
-            "Check that it is the right data set."
-        )
-    return found
-
-
-def named_values(table: Table, column: str, names: Sequence[str]) -> list[str]:
-    """A column as `names`. Cells may be those names, their indices, truth values, or those of a ClassLabel."""
-    spelling = {str(index): name for index, name in enumerate(names)}
-    spelling |= {value_key(theirs): ours for theirs, ours in zip(table.classes_of(column), names, strict=False)}
-    spelling |= {value_key(name): name for name in names}
-    keys = [_TRUTH.get(key, key) if key not in spelling else key for key in map(value_key, table.columns[column])]
-    for row, key in enumerate(keys):
-        if key not in spelling:
-            raise InputError(
-                f"{table.place(row, column)} holds {table.columns[column][row]!r}. "
-                f"Write one of {listing(names)}, or its index."
-            )
-    return [spelling[key] for key in keys]
-
-
-def _downloads() -> Path:
-    return (cache_folder() or Path(tempfile.mkdtemp())) / "benchmarks"
-
-
-def _find(source: PlainFiles | HubSet | None, split: str, folder: Path) -> Any:
-    own = [source.splits[split]] if isinstance(source, HubSet) and split in source.splits else []
-    for name in (*SPLITS[split], *own):
-        if (folder / name / "state.json").is_file():
-            return load_from_disk(str(folder / name))
-        if find_metadata(folder / name):
-            return folder / name
-        for suffix in _SUFFIXES:
-            if (folder / f"{name}{suffix}").is_file():
-                return folder / f"{name}{suffix}"
-    if isinstance(source, HubSet) and (folder / "README.md").is_file() and any(folder.glob("*/*.parquet")):
-        return source.fetch(split, folder)
-    raise InputError(f"{folder} has no {split} split. {_folder_fix(split)}")
-
-
-def _folder_fix(split: str) -> str:
-    name = SPLITS[split][0]
-    return (
-        f"Give a folder with {name}.csv, {name}.parquet or {name}/metadata.csv, one that save_to_disk wrote, or a "
-        "clone of the source."
-    )
-
-
-def _sample(count: int, limit: int | None) -> Sequence[int]:
-    return range(count) if limit is None or count <= limit else sorted(random.Random(0).sample(range(count), limit))
+def _member(url: str, name: str) -> bytes:
+    with zipfile.ZipFile(_fetch(url)) as archive:
+        return archive.read(name)

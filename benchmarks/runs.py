@@ -1,0 +1,88 @@
+"""The ways in which the tables make a model, and how each is scored on a set's test rows."""
+
+import random
+import tomllib
+from dataclasses import dataclass, field
+from typing import Any
+
+import hf_debias
+from benchmarks.bench import Facts
+from benchmarks.sets import PROMPTS, DataSet
+from hf_debias import InputError
+
+_NEED_VALIDATION_GROUPS = ("jtt", "afr", "ccr", "dfr", "group-dro")
+_NEED_TRAINING_GROUPS = ("group-dro", "group-balanced", "leace", "inlp")
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A call of `fit`, and all that it is told. Its table holds the confounder only for a `known` share of the rows.
+
+    `prompts` is "given", a kind of bad ones, a dict, or None. The `answers` are taken from the true column.
+    """
+
+    prompts: str | dict[str, Any] | None = "given"
+    answers: int = 0
+    known: float = 0
+    validation: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def method(cls, name: str, **options: Any) -> "Fit":
+        """A method with the true groups that it is defined on, and no others."""
+        known = name in _NEED_TRAINING_GROUPS or name.endswith(":oracle")
+        return cls(known=float(known), validation=name in _NEED_VALIDATION_GROUPS, options={"method": name, **options})
+
+    def model(self, data: DataSet, seed: int, **models: str) -> Any:
+        """Fit on the training rows."""
+        train, truth = data.label_free("train"), data.split("train")[data.confounder]
+        options = {**data.reading, **self.options, "seed": seed}
+        options |= {name: models[name] for name in ("encoder", "backbone")[: 1 + data.images] if name in models}
+        if self.known:
+            draw = random.Random(0).random
+            train[data.confounder] = [value if draw() < self.known else None for value in truth]
+            if "method" not in options:  # a named method or its assignment finds the column by itself
+                options["group_column"] = data.confounder
+        if self.validation:
+            options["validation_data"] = data.split("val")
+        if self.answers:
+            if data.inputs != ("text",):
+                raise InputError("Answers are simulated for single texts only.")
+            by_text = dict(zip(map(str.strip, train["text"]), truth, strict=True))
+            options |= {"ask": lambda text, *_: by_text[text.strip()], "ask_count": self.answers}
+        return hf_debias.fit(train, prompts_for(data, self.prompts), verbose=False, **options)
+
+    def measure(self, data: DataSet, seed: int, **models: str) -> Facts:
+        """The model's figures, with what it says of itself."""
+        model = self.model(data, seed, **models)
+        record = model.config.fit_settings
+        return figures(data, predictions(model, data)) | {name: record.get(name) for name in ("report", "fine_tuning")}
+
+
+def prompts_for(data: DataSet, kind: str | dict[str, Any] | None) -> dict[str, Any] | None:
+    """The set's "given" prompts, or the same with a bad kind of prompts for its confounder."""
+    if not isinstance(kind, str):
+        return kind
+    if kind == "given":
+        return data.prompts
+    bad = tomllib.loads((PROMPTS / "bad-prompts.toml").read_text(encoding="utf-8"))
+    if data.name not in bad:
+        raise InputError(f"There are bad prompts only for {', '.join(bad)}.")
+    return data.prompts | {"confounders": {data.confounder: dict(zip("abc", bad[data.name][kind], strict=False))}}
+
+
+def predictions(model: Any, data: DataSet, **options: Any) -> list[str]:
+    """Each test row's predicted label. The model sees nothing but the inputs."""
+    inputs = {name: data.split("test")[name] for name in data.inputs}
+    return [str(each) for each in hf_debias.predict(model, inputs, **data.reading, **options)["prediction"]]
+
+
+def figures(data: DataSet, predicted: list[str]) -> Facts:
+    """In percent, the `worst` group's accuracy from `low` to `high`, the `mean`, and that `weighted` as in training."""
+    train, test = data.split("train"), data.split("test")
+    report = hf_debias.audit(predictions=predicted, references=test["label"], groups=test[data.confounder])
+    trained = list(zip(train["label"], train[data.confounder], strict=True))
+    shares = [(each.accuracy, trained.count((each.label, each.group))) for each in report.groups if each.count]
+    weighted = sum(accuracy * share for accuracy, share in shares) / sum(share for _, share in shares)
+    values = report.worst_group_accuracy, *report.intervals["worst_group_accuracy"], report.accuracy, weighted
+    return {name: 100 * value for name, value in zip(("worst", "low", "high", "mean", "weighted"), values, strict=True)}
