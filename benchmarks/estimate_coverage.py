@@ -24,8 +24,7 @@ from hf_debias.encoders.encoded import encode
 from hf_debias.groups.evidence import Sources
 from hf_debias.groups.inference import infer_groups
 from hf_debias.scoring.estimates import Estimator
-from hf_debias.scoring.powered import Guesses
-from hf_debias.scoring.sampling import question_order, strata_of
+from hf_debias.scoring.prediction_powered import Guesses, question_order, strata_of
 from hf_debias.scoring.scores import GroupScores, score_groups
 
 KINDS = ("good prompts", "bad prompts", "answers alone")

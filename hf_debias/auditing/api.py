@@ -4,12 +4,14 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
-from hf_debias.auditing.assembly import Options, assemble_report
-from hf_debias.auditing.gathering import Request, from_arrays, from_table
 from hf_debias.auditing.inputs import as_list
+from hf_debias.auditing.measuring import AuditOptions, measure
+from hf_debias.auditing.reading import AuditRequest, from_arrays, from_table
 from hf_debias.auditing.report import AuditReport
+from hf_debias.auditing.targets import Thresholds
 from hf_debias.encoders.precision_choice import takes_precision
 from hf_debias.errors import DebiasWarning, InputError, warn
 
@@ -27,7 +29,7 @@ def audit(
     label_column: str | Sequence[str] = "label",
     prediction_column: str | Sequence[str] | None = None,
     score_column: str | Sequence[str] | None = None,
-    threshold: float | None = None,
+    threshold: float | Sequence[float] | Mapping[Any, float] | None = None,
     model: Any = None,
     text_column: str | Sequence[str] | None = None,
     image_column: str | None = None,
@@ -73,7 +75,8 @@ def audit(
         label_column: The column with the true labels, or one for each of several labels.
         prediction_column: The column with predictions, or two, or one per label. It defaults to "prediction".
         score_column: The column with scores, or two, or one per label.
-        threshold: A row is flagged if its score reaches this. It defaults to 0.5, or to a model's own decision.
+        threshold: A row is flagged if its score reaches this. It defaults to 0.5 for probabilities, or to a model's
+            own decision. A list, or a dict by name, has one per classifier, or per label of a single one.
         model: A text or image classifier to run, or two: a Hub id, a folder, a pipeline, or a loaded model.
         text_column: The column with the text ("text"), or two for pairs.
         image_column: The column with images or their paths ("image" or "file_name").
@@ -99,12 +102,10 @@ def audit(
     """
     if seed < 0:
         raise InputError(f"The seed is {seed}. Choose 0 or more.")
-    if threshold is not None and not math.isfinite(threshold):
-        raise InputError(f"The threshold is {threshold}. Give a number on the scale of the scores.")
     if data is not None and score_column is None and all(isinstance(name, str) for name in as_list(scores)):
         scores, score_column = None, scores
-    request = Request(
-        options=Options(by_label, min_group_size, group_weights, seed),
+    request = AuditRequest(
+        options=AuditOptions(by_label, min_group_size, group_weights, seed),
         label_columns=as_list(label_column) or ["label"],
         group_columns=as_list(group_column),
         prediction_columns=as_list(prediction_column),
@@ -112,7 +113,7 @@ def audit(
         text_columns=as_list(text_column),
         image_column=image_column,
         models=as_list(model),
-        threshold=None if threshold is None else float(threshold),
+        threshold=_read_thresholds(threshold),
         label_map=label_map or {},
         pos_label=pos_label,
         overlapping=overlapping,
@@ -131,10 +132,21 @@ def audit(
         raise InputError("With a table, name its columns (group_column= at least) instead of passing arrays.")
     else:
         inputs = from_table(request, data)
-    report = assemble_report(inputs, request.options)
+    report = measure(inputs, request.options)
     for message in report.warnings:
         warn(message)
     return report
+
+
+def _read_thresholds(given: Any) -> Thresholds:
+    def number(value: Any) -> float:
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise InputError(f"The threshold is {value!r}. Give a number on the scale of the scores.")
+        return float(value)
+
+    if hasattr(given, "items"):
+        return {name: number(value) for name, value in given.items()} or None
+    return list(map(number, as_list(given.tolist() if hasattr(given, "tolist") else given))) or None
 
 
 def quiet_audit(predictions: Any, references: Any, groups: Any) -> AuditReport:

@@ -12,7 +12,7 @@ import numpy as np
 from hf_debias.scoring.columns import Column
 from hf_debias.scoring.estimates import check_estimable
 from hf_debias.scoring.grouping import Grouping, read_groups
-from hf_debias.scoring.powered import Guesses
+from hf_debias.scoring.prediction_powered import Guesses
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from hf_debias.auditing.attributes import Attribute
 from hf_debias.auditing.inputs import Inputs
 from hf_debias.data.values import value_key
 from hf_debias.errors import InputError, listing
-from hf_debias.scoring.columns import Place, argument_place, blank_rows, factorize, read_column
+from hf_debias.scoring.columns import Place, argument_place, blank_rows, factorize, read_column, read_with_gaps
 from hf_debias.scoring.continuous import as_fractions, from_half
 from hf_debias.scoring.grouping import NON_MEMBER, are_flags, check_not_ids, holds_memberships, read_groups
 
@@ -111,16 +111,12 @@ class GroupReader:
 
     def attribute(self, name: str, values: Any) -> Attribute:
         """A column whose blanks are unknown."""
-        blank = blank_rows(values)
         if self.overlapping or holds_memberships(values):
             raise InputError("Overlapping groups cannot be estimated. Audit one group column at a time.")
-        if blank.all():
+        column = read_with_gaps(values)
+        if not column.names:
             raise InputError(f"No row has a value for {name!r}. Fill in a random hundred, or give --prompts.")
-        rows = np.flatnonzero(~blank)
-        column = read_column(_cells(values)[rows], name, lambda index, _: self.place(int(rows[index]), name))
-        known = np.full(len(blank), -1)
-        known[rows] = column.codes
-        return Attribute(name, column.names, None, known)
+        return Attribute(name, column.names, None, column.codes)
 
     def _filled(self, name: str, values: Any, blank: np.ndarray) -> Any:
         """The column with its blanks as "not a member". Rows that will be dropped get any value that occurs."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from hf_debias.auditing import wording
-from hf_debias.auditing.assembly import Options, assemble_report
 from hf_debias.auditing.attributes import Attribute
-from hf_debias.auditing.inputs import Inputs, Output, Source, Task
+from hf_debias.auditing.inputs import Inputs, Output, Source, Target
+from hf_debias.auditing.measuring import AuditOptions, measure
 from hf_debias.auditing.report import AuditReport
 from hf_debias.data.values import unify
 from hf_debias.scoring.columns import read_column
@@ -49,8 +49,8 @@ def audit_classifiers(
         inputs.notes.append(wording.RANDOM_SAMPLE)
 
     def report(*compared: Output) -> AuditReport:
-        inputs.tasks = [Task("label", labels, list(compared), pos_label, positive)]
-        return assemble_report(inputs, Options(seed=seed))
+        inputs.targets = [Target("label", labels, list(compared), pos_label, positive)]
+        return measure(inputs, AuditOptions(seed=seed))
 
     first, *others = outputs
     reports = [report(first, other) for other in others]

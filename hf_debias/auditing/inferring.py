@@ -22,12 +22,12 @@ from hf_debias.encoders.encoder import Encoder
 from hf_debias.groups import COMBINED
 from hf_debias.groups.answers import OPEN, SKIPPED, UNASKED, Answers
 from hf_debias.groups.columns import known_values
-from hf_debias.groups.doubts import faults_of_prompts
+from hf_debias.groups.doubts import doubts_about, faults_of_prompts
 from hf_debias.groups.evidence import Evidence, Sources
 from hf_debias.groups.inference import infer_membership, load_reader, settled
 from hf_debias.scoring.estimates import check_estimable
 from hf_debias.scoring.outcomes import pair_outcomes
-from hf_debias.scoring.sampling import question_order, sampled, strata_of
+from hf_debias.scoring.prediction_powered import question_order, sampled, strata_of
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class GroupInference:
     ) -> "GroupInference":
         """Check the prompts, the group columns and the answers against the table."""
         sources.require_confounder()
-        labels = inputs.tasks[0].references
+        labels = inputs.targets[0].references
         examples = Examples.of(table, layout.settled(table), labels.to_list(), labels.names)
         unloaded = cls(sources, examples, sources.confounders(examples), None, None)
         sources.interview.answers.warn_if_foreign(examples, [each for each, _ in unloaded.confounders])
@@ -76,6 +76,7 @@ class GroupInference:
                 infer_membership(evidence, encoded, self.sources.prompts, seed) if encoded else settled(evidence)
             )
             inputs.caveats += faults_of_prompts(examples, membership)
+            inputs.prompts_in_doubt |= bool(evidence.is_open and doubts_about(examples, membership))
             attributes[index] = replace(attributes[index], probabilities=membership.belief.probabilities.numpy())
         if self.sources.interview.is_used and not all(each.complete for each in attributes):
             attributes = self._with_answers(attributes, examples, inputs, seed)
@@ -102,10 +103,10 @@ class GroupInference:
         self, attributes: list[Attribute], examples: Examples, inputs: Inputs, seed: int
     ) -> list[Attribute]:
         """Ask about rows in a random order, and add the answers that belong to that sample."""
-        interview, task = self.sources.interview, inputs.tasks[0]
+        interview, target = self.sources.interview, inputs.targets[0]
         strata = np.zeros(len(examples), np.intp)
-        if len(inputs.tasks) == 1:
-            strata = strata_of([pair_outcomes(each.predictions, task.references) for each in task.outputs])
+        if len(inputs.targets) == 1:
+            strata = strata_of([pair_outcomes(each.predictions, target.references) for each in target.outputs])
         confounders = [confounder for confounder, _ in self.confounders]
         given = np.array([each.known for each in attributes])
 

@@ -11,7 +11,7 @@ from hf_debias.auditing.attributes import Attribute, crossed
 from hf_debias.errors import InputError, listing
 from hf_debias.scoring.columns import Column
 from hf_debias.scoring.grouping import Grouping
-from hf_debias.scoring.powered import Guesses
+from hf_debias.scoring.prediction_powered import Guesses
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,11 @@ class Output:
 
 
 @dataclass
-class Task:
+class Target:
     """One column of true labels, with each classifier's output for it.
 
     `pos_label` is the class of the rate gaps as the user named it, and `positive` the class that scores are of.
+    `thresholds` are those that the user gave for each column of scores, and then for each model.
     """
 
     name: str
@@ -57,6 +58,7 @@ class Task:
     outputs: list[Output]
     pos_label: Any = None
     positive: str | None = None
+    thresholds: list[float | None] = field(default_factory=list)
 
     def sides(self) -> list[str]:
         """What a row is called if it is not flagged, and if it is."""
@@ -89,13 +91,14 @@ class Task:
 
 @dataclass
 class Inputs:
-    """The rows, their groups, and a task per label. If the groups come from `attributes`, some may be `guesses`."""
+    """The rows, their groups, and a target per label. If the groups come from `attributes`, some may be `guesses`."""
 
     source: Source
     grouping: Grouping
-    tasks: list[Task] = field(default_factory=list)
+    targets: list[Target] = field(default_factory=list)
     attributes: Sequence[Attribute] = ()
     guesses: Guesses | None = None
+    prompts_in_doubt: bool = False
     notes: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
 
@@ -122,9 +125,9 @@ class Inputs:
         self.source, self.grouping = self.source.select(keep), self.grouping.select(keep)
         if self.attributes:
             self.group_by([each.select(keep) for each in self.attributes])
-        for task in self.tasks:
-            task.references = task.references.select(keep)
-            task.outputs = [output.select(keep) for output in task.outputs]
+        for target in self.targets:
+            target.references = target.references.select(keep)
+            target.outputs = [output.select(keep) for output in target.outputs]
 
 
 def as_list(value: Any) -> list[Any]:

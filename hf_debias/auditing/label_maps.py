@@ -1,46 +1,151 @@
-"""From a classifier's label names to the data's."""
+"""From a classifier's label names to the data's. `match_labels` does that for every workflow that runs a model."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from hf_debias.auditing.class_names import class_map, same_classes, with_named_targets
 from hf_debias.data.values import unify, value_key, value_name
 from hf_debias.errors import InputError, listing
 from hf_debias.scoring.columns import Column
+from hf_debias.scoring.ranking import ranks_inversely
+from hf_debias.scoring.thresholds import DEFAULT_THRESHOLD
 
-_HOW = "with --label-map {} (label_map in Python)"
+_FAR_BELOW = 0.8  # of the balanced accuracy that guessing gets
+_LEVEL = 0.01
 
 
 @dataclass(frozen=True)
 class Decision:
-    """How a model's scores become labels of the data. `assumption` is what was guessed, for a warning.
+    """How a model's scores become labels of the data. `assumption` is what a warning should say of that.
 
     The highest score picks among `labels`. If the scores are independent, `labels` is (no, yes) instead, and yes
-    means that one of the scores in `flags` is above one half.
+    means that one of the scores in `flags` is above one half. `guessed` has the outputs that were matched to a label
+    by their position alone.
     """
 
     labels: list[str]
     flags: list[int] | None = None
     assumption: str | None = None
+    guessed: tuple[tuple[str, str], ...] = ()
+
+    def outputs_of(self, label: str) -> list[int]:
+        """The outputs that stand for a label. The "no" of independent scores has none."""
+        if self.flags is not None:
+            return self.flags if label == self.labels[1] else []
+        return [index for index, each in enumerate(self.labels) if each == label]
 
     def apply(self, scores: np.ndarray) -> Column:
         """Each row's label."""
-        codes = scores.argmax(axis=1) if self.flags is None else (scores[:, self.flags] > 0.5).any(axis=1).astype(int)
+        if self.flags is None:
+            codes = scores.argmax(axis=1)
+        else:
+            codes = (scores[:, self.flags] > DEFAULT_THRESHOLD).any(axis=1).astype(int)
         return Column(self.labels, codes).renamed(self.labels)
 
     def scores_of(self, label: str | None, scores: np.ndarray) -> np.ndarray | None:
         """Each row's score for one of the data's labels, or None if the model has none."""
-        if label not in self.labels:
+        if label is None or label not in self.labels:
             return None
         if self.flags is None:
-            return np.minimum(scores[:, np.equal(self.labels, label)].sum(axis=1), 1)
+            return np.minimum(scores[:, self.outputs_of(label)].sum(axis=1), 1)
         highest = scores[:, self.flags].max(axis=1)
         return highest if label == self.labels[1] else 1 - highest
+
+    def check(self, model: str, scores: np.ndarray, references: Sequence[str]) -> None:
+        """Refuse a `guessed` match under which the model's probabilities [n, outputs] do far worse than guessing.
+
+        Names that match, and a map that the user gave, are believed however badly the model does.
+        """
+        if not self.guessed or not len(references):
+            return
+        true, predicted = np.array(references), np.array(self.apply(scores).to_list())
+        truths = {label: true == label for label in set(references)}
+        shares = np.array([np.mean(predicted == label) for label in truths])
+        accuracy = np.mean([np.mean(predicted[rows] == label) for label, rows in truths.items()])
+        error = np.sqrt((shares * (1 - shares) / [rows.sum() for rows in truths.values()]).sum()) / len(truths)
+        if accuracy < _FAR_BELOW * shares.mean() and ndtr((accuracy - shares.mean()) / error) < _LEVEL:
+            finding = f"its balanced accuracy is {accuracy:.0%}, far below chance ({shares.mean():.0%})"
+        else:
+            # A model that rarely predicts a label is near chance either way. Its scores still tell.
+            own = {label: self.scores_of(label, scores) for label in sorted(truths)}
+            inverse = [k for k, v in own.items() if v is not None and ranks_inversely(v, truths[k], _LEVEL / len(own))]
+            if not inverse:
+                return
+            finding = f"it ranks the rows of {inverse[0]!r} far worse than chance"
+        pairs = ", ".join(f"{name!r} as {label!r}" for name, label in self.guessed[:5])
+        raise InputError(
+            f"The labels of {model} were matched to the data's by position ({pairs}), and then {finding}. The data "
+            f"probably numbers its classes otherwise. Say which is which {_how(self.guessed[0][0])}, once per label."
+        )
+
+
+def match_labels(
+    model: str,
+    outputs: list[str],
+    independent: bool,
+    labels: list[str],
+    *,
+    class_names: Sequence[str] = (),
+    label_map: Mapping[Any, Any] | None = None,
+    several: bool = False,
+    one_against_rest: bool = False,
+) -> list[Decision]:
+    """Which of a model's `outputs` stand for which of the data's `labels`: by the map, by name, or by position.
+
+    Data with one label per row gets one decision, and data with `several` a yes or no for each label. With
+    `one_against_rest`, so does data whose single labels are each named by independent outputs. `class_names` are those
+    of a ClassLabel. Once the model has run, call each decision's `check`.
+    """
+    label_map = with_named_targets(resplit(label_map or {}, [*outputs, *class_names]), class_names)
+    check_label_map(label_map, [*outputs, *class_names], labels)
+    if several and not independent:
+        raise InputError(
+            f"{model} picks one of {listing(outputs)}, but the data has several labels per row. Give one "
+            "--label-column, or a multi-label model."
+        )
+    if several:
+        found = _yes_or_no(dict(zip(labels, choose_outputs(model, outputs, labels, label_map), strict=True)))
+    else:
+        try:
+            found = [decide(model, outputs, independent, labels, class_names, label_map)]
+        except InputError:
+            named = _named_outputs(outputs, labels, class_names, label_map) if independent and one_against_rest else {}
+            if not named:
+                raise
+            found = _yes_or_no(named)
+    stated = set(map(value_key, label_map))
+    by_name = not independent and same_classes(outputs, class_names)
+
+    def guessed(decision: Decision) -> tuple[tuple[str, str], ...]:
+        pairs = [(outputs[index], label) for label in labels for index in decision.outputs_of(label)]
+        return tuple((name, label) for name, label in pairs if value_key(name) not in (*stated, value_key(label)))
+
+    return found if by_name else [replace(decision, guessed=guessed(decision)) for decision in found]
+
+
+def _yes_or_no(outputs: Mapping[str, list[int]]) -> list[Decision]:
+    return [Decision([f"not {label}", label], flags) for label, flags in outputs.items()]
+
+
+def _named_outputs(
+    outputs: list[str], labels: list[str], class_names: Sequence[str], label_map: Mapping[Any, Any]
+) -> dict[str, list[int]]:
+    """By label, the independent outputs of its name. One label may have none: it says no to all."""
+    numbered = {f"LABEL_{index}": label for index, label in enumerate(class_names or map(str, range(len(labels))))}
+    decision = Decision(mapped(outputs, numbered | dict(label_map), labels))
+    named = {label: own for label in labels if (own := decision.outputs_of(label))}
+    return named if len(named) >= len(labels) - 1 else {}
+
+
+def _how(name: str) -> str:
+    """The hint leaves the data's label open: any that it named might be the opposite one."""
+    return f"with --label-map {f'{name}=DATA_LABEL'!r} (label_map in Python)"
 
 
 def parse_label_map(entries: list[str]) -> dict[str, str]:
@@ -54,6 +159,18 @@ def parse_label_map(entries: list[str]) -> dict[str, str]:
             if not source or not target or label_map.setdefault(source, target) != target:
                 raise InputError(f"Cannot use --label-map {pair!r}. Map each label once, as in POSITIVE=1.")
     return label_map
+
+
+def resplit(label_map: Mapping[Any, Any], names: Iterable[str]) -> dict[Any, Any]:
+    """The map with each entry that holds several "=" parted after one of the classifier's `names`, as in a=<=50K."""
+    keys, result = set(map(value_key, names)), {}
+    for source, target in label_map.items():
+        parts = str(source).split("=")
+        end = next((end for end in range(len(parts), 0, -1) if value_key("=".join(parts[:end])) in keys), len(parts))
+        if end < len(parts):
+            source, target = "=".join(parts[:end]).strip(), "=".join([*parts[end:], str(target)]).strip()
+        result[source] = target
+    return result
 
 
 def check_label_map(label_map: Mapping[Any, Any], predicted: Iterable[str], labels: list[str]) -> None:
@@ -107,11 +224,11 @@ def choose_one(model: str, names: list[str], labels: list[str], label_map: Mappi
             return Decision(
                 indices,
                 assumption=f"The labels of {model} were matched to the data's by position: {pairs}. "
-                f"Confirm or correct that {_HOW.format(repr(f'{names[0]}=0'))}.",
+                f"Confirm or correct that {_how(names[0])}.",
             )
     raise InputError(
         f"{model} predicts {listing(names)}, but the data's labels are {listing(labels)}. Say which is which "
-        f"{_HOW.format(repr(f'{unmatched[0]}={unreached[0]}'))}, once per label."
+        f"{_how(unmatched[0])}, once per label."
     )
 
 
@@ -125,21 +242,20 @@ def _doubt(model: str, names: list[str], labels: list[str], label_map: Mapping[A
     if could_be_indices and not label_map and any(index_of.get(label) != label for label in labels):
         return (
             f"The labels {listing(labels)} were taken for the names of {model}'s classes. If they are its indices, "
-            f"say so {_HOW.format(repr(f'{names[int(labels[0])]}={labels[0]}'))}, once per label."
+            f"say so with --label-map '{names[int(labels[0])]}={labels[0]}' (label_map in Python), once per label."
         )
     return None
 
 
 def choose_outputs(model: str, names: list[str], labels: list[str], label_map: Mapping[Any, Any]) -> list[list[int]]:
     """For data with several labels per row: the independent outputs that stand for each, by map, name or index."""
-    check_label_map(label_map, names, labels)
     targets = mapped(names, label_map, labels)
     if set(targets).isdisjoint(labels):
         targets = [str(index) for index in range(len(names))]
     if unreached := [label for label in labels if label not in targets]:
         raise InputError(
             f"{model} scores {listing(names)}, and none of them is {listing(unreached)}. Say which is which "
-            f"{_HOW.format(repr(f'{names[0]}={unreached[0]}'))}, once per label."
+            f"{_how(names[0])}, once per label."
         )
     return [[index for index, target in enumerate(targets) if target == label] for label in labels]
 
@@ -153,7 +269,7 @@ def choose_flagged(model: str, names: list[str], labels: list[str], label_map: M
     if len(labels) != 2 or len(meant) != 1:
         raise InputError(
             f"{model} gives independent scores for {listing(names)}, and the data's labels are {listing(labels)}. "
-            f"For two labels, say which score stands for one of them {_HOW.format(repr(f'{names[0]}={labels[-1]}'))}. "
+            f"For two labels, say which score stands for one of them {_how(names[0])}. "
             "For several labels per row, give --label-column once for each."
         )
     flags = [index for index, target in enumerate(targets) if target in meant]

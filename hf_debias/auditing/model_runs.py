@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hf_debias.auditing.inputs import Inputs, Output, Task
-from hf_debias.auditing.label_maps import Decision, choose_outputs, decide
+from hf_debias.auditing.inputs import Inputs, Output, Target
+from hf_debias.auditing.label_maps import Decision, match_labels, resplit
 from hf_debias.classifiers.classifier import load_classifier
 from hf_debias.classifiers.inputs import InputColumns
 from hf_debias.classifiers.source import ModelSource
 from hf_debias.data.images import Unreadable
 from hf_debias.data.table import Table
-from hf_debias.errors import InputError, listing
+from hf_debias.data.values import value_key
+from hf_debias.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -39,20 +41,20 @@ class ModelRun:
         columns = InputColumns(self.source, text_columns, image_column)
         self.text_columns, self.inputs = columns.text_columns, columns.read(table)
 
-    def decisions(self, tasks: list[Task], label_map: Mapping[Any, Any], class_names: Sequence[str]) -> list[Decision]:
-        """How the scores become each task's labels."""
-        if len(tasks) > 1:
-            if not self.independent:
-                raise InputError(
-                    f"{self.name} picks one of {listing(self.labels)}, but the data has several labels per row. Give "
-                    "one --label-column, or a multi-label model."
-                )
-            outputs = choose_outputs(self.name, self.labels, [task.name for task in tasks], label_map)
-            return [Decision(task.sides(), flags) for task, flags in zip(tasks, outputs, strict=True)]
-        task = tasks[0]
-        if self.independent and not label_map and task.positive and self.table.find(task.name) in self.labels:
-            return [Decision(task.sides(), [self.labels.index(str(self.table.find(task.name)))])]
-        return [decide(self.name, self.labels, self.independent, task.references.names, class_names, label_map)]
+    def decisions(
+        self, targets: list[Target], label_map: Mapping[Any, Any], class_names: Sequence[str]
+    ) -> list[Decision]:
+        """How the scores become each target's labels. The map may also have entries for another classifier."""
+        own = set(map(value_key, [*self.labels, *class_names]))
+        label_map = {name: to for name, to in resplit(label_map, self.labels).items() if value_key(name) in own}
+        match = partial(match_labels, self.name, self.labels, self.independent, label_map=label_map)
+        if len(targets) > 1:
+            found = match([target.name for target in targets], several=True)
+            return [Decision(target.sides(), each.flags) for target, each in zip(targets, found, strict=True)]
+        target = targets[0]
+        if self.independent and not label_map and target.positive and self.table.find(target.name) in self.labels:
+            return [Decision(target.sides(), [self.labels.index(str(self.table.find(target.name)))])]
+        return match(target.references.names, class_names=class_names)
 
 
 def run_models(
@@ -60,32 +62,42 @@ def run_models(
     inputs: Inputs,
     label_map: Mapping[Any, Any],
     class_names: Sequence[str],
-    threshold: float | None,
 ) -> np.ndarray:
-    """Add the models' outputs to the tasks, once all have loaded and their labels fit. Return which rows were read."""
-    decisions = [run.decisions(inputs.tasks, label_map, class_names) for run in runs]
+    """Once all models have loaded and their labels fit, add their outputs. Return which rows were read."""
+    decisions = [run.decisions(inputs.targets, label_map, class_names) for run in runs]
     inputs.caveats += [each.assumption for own in decisions for each in own if each.assumption]
-    for task, decision in zip(inputs.tasks, decisions[-1], strict=True):
-        if task.positive is None and len(task.references.names) == 2 and decision.labels[-1] in task.references.names:
-            task.positive = decision.labels[-1]
-            inputs.notes.append(f"The scores are those of {task.positive!r}. Choose the other class with --pos-label.")
-    for run, own in zip(runs, decisions, strict=True):
-        if threshold is not None and any(t.positive not in d.labels for t, d in zip(inputs.tasks, own, strict=True)):
-            raise InputError(f"{run.name} has no score for the positive label, so --threshold has nothing to cut.")
+    for target, decision in zip(inputs.targets, decisions[-1], strict=True):
+        if (
+            target.positive is None
+            and len(target.references.names) == 2
+            and decision.labels[-1] in target.references.names
+        ):
+            target.positive = decision.labels[-1]
+            inputs.notes.append(
+                f"The scores are those of {target.positive!r}. Choose the other class with --pos-label."
+            )
+    thresholds = list(zip(*(target.thresholds[-len(runs) :] for target in inputs.targets), strict=True))
+    for run, own, cuts in zip(runs, decisions, thresholds, strict=True):
+        for target, decision, threshold in zip(inputs.targets, own, cuts, strict=True):
+            if threshold is not None and target.positive not in decision.labels:
+                raise InputError(f"{run.name} has no score for the positive label, so --threshold has nothing to cut.")
+            if threshold is not None and not 0 <= threshold <= 1:
+                raise InputError(f"The threshold is {threshold:g}, but a model's scores run from 0 to 1.")
         if run.text_columns and not inputs.source.texts:
             inputs.source = replace(inputs.source, texts=[run.table.cells(name, "") for name in run.text_columns])
     classifiers = [load_classifier(run.source) for run in runs]
     keep = np.ones(len(runs[0].table), dtype=bool)
-    for run, classifier, own in zip(runs, classifiers, decisions, strict=True):
+    for run, classifier, own, cuts in zip(runs, classifiers, decisions, thresholds, strict=True):
         predictions = classifier.predict(run.inputs, "Predicting")
         keep &= predictions.readable
         inputs.caveats += filter(
             None, [Unreadable().add(run.table, predictions.problems).report("left out of the audit")]
         )
-        for task, decision in zip(inputs.tasks, own, strict=True):
-            scores = decision.scores_of(task.positive, predictions.scores)
+        for target, decision, threshold in zip(inputs.targets, own, cuts, strict=True):
+            decision.check(run.name, predictions.scores[keep], target.references.select(keep).to_list())
+            scores = decision.scores_of(target.positive, predictions.scores)
             if scores is not None and threshold is not None:
-                task.outputs.append(task.cut(run.name, scores, threshold))
+                target.outputs.append(target.cut(run.name, scores, threshold))
             else:
-                task.outputs.append(Output(run.name, decision.apply(predictions.scores), scores))
+                target.outputs.append(Output(run.name, decision.apply(predictions.scores), scores))
     return keep

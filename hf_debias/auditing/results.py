@@ -68,13 +68,14 @@ class Mistake:
 class BaselineComparison(Generic[_Result]):
     """A classifier against its `baseline` on the same rows. `before_after` holds all paired figures.
 
-    `p_values` has one for each of the report's groups, which is small if its accuracy fell.
+    With more than two classes, `p_values` has one for each of the report's groups, small if its accuracy fell.
     """
 
     baseline: _Result
     before_after: BeforeAfter
     name: str
     p_values: list[float]
+    min_group_size: int
 
     @property
     def difference(self) -> float:
@@ -113,13 +114,15 @@ class Inference:
 
     With `answers` about a random sample, the intervals hold for the true groups; with none, only for the inferred.
     `answers_to_halve` more would halve the worst group's interval. It is None if not even knowing every row would,
-    which would leave the interval `narrowest_width` wide.
+    which would leave the interval `narrowest_width` wide. With `prompts_in_doubt`, the guesses count for nothing in a
+    gate.
     """
 
     attributes: list[str]
     answers: int = 0
     answers_to_halve: int | None = None
     narrowest_width: float = math.nan
+    prompts_in_doubt: bool = False
 
     @property
     def caveat(self) -> str:

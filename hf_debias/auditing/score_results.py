@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from hf_debias.scoring.curves import ErrorCurves
 from hf_debias.scoring.measures import MEASURES, Figure, Measure, PerGroup, ScoredRows, auc_figures
+from hf_debias.scoring.thresholds import ErrorCurves
 
 
 @dataclass(frozen=True)

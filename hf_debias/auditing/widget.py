@@ -7,7 +7,7 @@ from typing import Any
 
 import evaluate
 
-from hf_debias.auditing.strict_json import without_nan
+from hf_debias.scoring.scores import without_nan
 
 _COLUMNS = ["predictions", "references", "groups"]
 

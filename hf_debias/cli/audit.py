@@ -40,7 +40,8 @@ def audit(
         list[str] | None, typer.Option(metavar="NAME", help="Column of the positive class's scores. Twice to compare.")
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(metavar="T", help="Flag the rows whose score reaches T (0.5 for a column).")
+        list[float] | None,
+        typer.Option(metavar="T", help="Flag the rows whose score reaches T (0.5). Twice for one each."),
     ] = None,
     label_column: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Column of true labels ('label'). Repeat it for several.")
@@ -78,6 +79,9 @@ def audit(
     maximum: Annotated[
         list[str] | None, typer.Option("--max", metavar="FIGURE=X", help="Exit with status 1 if the figure is above X.")
     ] = None,
+    no_worse: Annotated[
+        bool, typer.Option("--no-worse", help="Exit with status 1 if a group is worse off than with the baseline.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a page with a chart and the worst group's mistakes.")
@@ -94,10 +98,13 @@ def audit(
     """
     if min_worst_group is not None and not 0 <= min_worst_group <= 1:
         raise InputError(f"--min-worst-group is {min_worst_group:g}. Give a fraction from 0 to 1, such as 0.8.")
+    classifiers = len(model or []) + max(len(prediction_column or []), len(score_column or []))
+    if no_worse and classifiers < 2:
+        raise InputError("--no-worse compares two classifiers. Give two models or columns, the baseline first.")
     if html:
         check_output_file(html, overwrite=overwrite, made_from=data)
     from hf_debias.auditing import api
-    from hf_debias.auditing.gates import Gate
+    from hf_debias.auditing.gates import Gate, check_no_worse
     from hf_debias.auditing.label_maps import parse_label_map
 
     gates = [Gate("worst_group_accuracy", min_worst_group, at_least=True)] if min_worst_group is not None else []
@@ -137,7 +144,7 @@ def audit(
     if html and is_main_process():
         report.save_html(html, overwrite=overwrite)
         console(stderr=True).print(f"Wrote {html}", soft_wrap=True)
-    results = [gate.check(report) for gate in gates]
+    results = [gate.check(report) for gate in gates] + ([check_no_worse(report)] if no_worse else [])
     for passed, sentence in results:
         console(stderr=True).print(sentence, style="green" if passed else "red", soft_wrap=True)
     if not all(passed for passed, _ in results):

@@ -16,6 +16,11 @@ _GAPS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "--", "unlabeled"
 _MAYBE_GAPS = {"none", "unknown", "-1", "-99", "-100", "-999", "99", "999"}
 
 
+def looks_like_ids(distinct: int, rows: int) -> bool:
+    """Whether a column has too many different values to hold labels or groups: fewer than two rows share each."""
+    return distinct > max(20, rows / 2)
+
+
 def read_labels(table: Table, column: str, prompts: Prompts) -> tuple[list[str], list[str]]:
     """Each row's label, and the labels in the order of a model's outputs. They take the spelling of the prompts."""
     labels = table.values(column, LABEL_FIX, known=prompts.labels)
@@ -24,7 +29,7 @@ def read_labels(table: Table, column: str, prompts: Prompts) -> tuple[list[str],
         raise InputError(f"Every row of {table.name} has the label {labels[0]!r}. Add rows of at least one more class.")
     if not prompts.labels and not table.classes_of(column):
         _refuse_scores(table, column, labels, counts)
-    if len(counts) > max(20, len(labels) / 2):
+    if looks_like_ids(len(counts), len(labels)):
         raise InputError(
             f"Column {column!r} of {table.name} has {len(counts):,} different values in {len(labels):,} rows, "
             f"so it does not look like labels. {LABEL_FIX}"

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from hf_debias.data.prompts import Confounder
 from hf_debias.data.table import Table, column_key
-from hf_debias.data.values import is_missing_value, natural_order, unify, value_key
+from hf_debias.data.values import natural_order, value_key
 from hf_debias.errors import InputError, listing, warn
+from hf_debias.scoring.columns import read_with_gaps
 from hf_debias.solvers.membership import UNKNOWN
 
 COLUMN_FIX = "Name the groups' column with --group-column."
@@ -18,12 +19,8 @@ _GENERIC = {"yes", "no", "y", "n", "true", "false", "present", "absent", "with",
 
 def values_in(table: Table, column: str, like: Sequence[str] = ()) -> list[str | None]:
     """Each row's value, in the spelling of `like` where it is among those, and None for a gap."""
-    cells = table.cells_like(column, COLUMN_FIX, like)
-    filled = [row for row, cell in enumerate(cells) if not is_missing_value(cell) or str(cell) in like]
-    names: list[str | None] = [None] * len(cells)
-    for row, name in zip(filled, unify((cells[row] for row in filled), like), strict=True):
-        names[row] = name
-    return names
+    found = read_with_gaps(table.cells_like(column, COLUMN_FIX, like), like)
+    return [found.names[code] if code >= 0 else None for code in found.codes.tolist()]
 
 
 def numbered(names: Sequence[str | None], values: Sequence[str]) -> Tensor:

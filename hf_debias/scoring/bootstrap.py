@@ -6,9 +6,9 @@ from itertools import product
 import numpy as np
 from scipy.sparse import csr_array
 
+from hf_debias.scoring.columns import rows_by_code
 from hf_debias.scoring.grouping import Grouping
 from hf_debias.scoring.intervals import Interval, contenders, critical_value
-from hf_debias.scoring.sampling import rows_by_code
 from hf_debias.scoring.scores import GroupScores
 
 DRAWS = 2000

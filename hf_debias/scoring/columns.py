@@ -1,14 +1,14 @@
 """Labels or group values, from whatever container they come in, as integer codes with one name each."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from hf_debias.data.values import is_missing_value, natural_order, unify
+from hf_debias.data.values import is_missing, is_missing_value, natural_order, unify
 from hf_debias.errors import InputError
 from hf_debias.limits import MAX_CLASSES, MAX_GROUPS
 
@@ -27,7 +27,7 @@ def argument_place(index: int, column: str) -> str:
 
 @dataclass(frozen=True)
 class Column:
-    """Row `i` holds the value `names[codes[i]]`."""
+    """Row `i` holds the value `names[codes[i]]`. Only a column from `read_with_gaps` has the code -1."""
 
     names: list[str]
     codes: np.ndarray
@@ -126,17 +126,29 @@ def read_column(values: Any, title: str, place: Place = argument_place, *, class
         row = int(np.sort(np.unique(codes, return_index=True)[1])[limit])
         raise InputError(f"{place(row, title)} brings the different values past the limit of {limit:,}. {fix}")
     distinct = [value.item() if _is_scalar(value) else value for value in distinct]
-    raw = Column([], codes)
-    missing = [code for code, value in enumerate(distinct) if is_missing_value(value)]
-    if missing:
-        row = int(np.argmax(np.isin(codes, missing)))
-        raise InputError(f"{place(row, title)} is empty. Fill it in or remove the row.")
+    column = _named(distinct, codes)
+    if (column.codes < 0).any():
+        raise InputError(f"{place(column.first_row(-1), title)} is empty. Fill it in or remove the row.")
     for code, value in enumerate(distinct):
         if classes and isinstance(value, float) and not value.is_integer():
-            raise scores_error(place(raw.first_row(code), title), f"{value:.6g}")
-    # The most frequent spelling comes first, and so wins.
-    by_frequency = np.argsort(-np.bincount(codes, minlength=len(distinct)), kind="stable")
-    return raw.renamed(unify(distinct, known=unify(distinct[code] for code in by_frequency)))
+            raise scores_error(place(int(np.argmax(codes == code)), title), f"{value:.6g}")
+    return column
+
+
+def read_with_gaps(cells: Iterable[Any], like: Collection[str] = ()) -> Column:
+    """Code a column of group values, with -1 where a cell is empty. Values among `like` take its spelling."""
+    return _named(*factorize([None if is_missing(cell) else str(cell) for cell in cells]), like)
+
+
+def _named(distinct: list[Any], codes: np.ndarray, like: Collection[str] = ()) -> Column:
+    """The most frequent spelling of each value comes first, and so wins."""
+    by_frequency = np.argsort(-np.bincount(codes, minlength=len(distinct)), kind="stable").tolist()
+    filled = [code for code in by_frequency if not is_missing_value(distinct[code]) or str(distinct[code]) in like]
+    spelled = unify((distinct[code] for code in filled), like)
+    names = natural_order(spelled)
+    position, lookup = {name: index for index, name in enumerate(names)}, np.full(len(distinct), -1, np.intp)
+    lookup[filled] = [position[name] for name in spelled]
+    return Column(names, codes if np.array_equal(lookup, np.arange(len(lookup))) else lookup[codes])
 
 
 def scores_error(where: str, value: str) -> InputError:
@@ -148,6 +160,11 @@ def scores_error(where: str, value: str) -> InputError:
 
 def _is_scalar(value: Any) -> bool:
     return getattr(value, "ndim", None) == 0
+
+
+def rows_by_code(codes: np.ndarray, count: int = 0) -> list[np.ndarray]:
+    """The indices that hold each code, in order, for at least `count` codes."""
+    return np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes, minlength=count))[:-1])
 
 
 def factorize(values: Any) -> tuple[list[Any], np.ndarray]:

@@ -13,9 +13,9 @@ import numpy as np
 
 from hf_debias.errors import InputError
 from hf_debias.scoring.bootstrap import DRAWS, minimum_difference
+from hf_debias.scoring.columns import rows_by_code
 from hf_debias.scoring.intervals import TAIL, GroupFigures, Interval, overall_interval
-from hf_debias.scoring.powered import Guesses, value_counts
-from hf_debias.scoring.sampling import rows_by_code, strata_of
+from hf_debias.scoring.prediction_powered import Guesses, strata_of, value_counts
 from hf_debias.scoring.scores import GroupScores, Rates, lowest, odds_gaps, spreads
 
 MAX_ESTIMATED_GROUPS = 1000

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hf_debias.data.labels import looks_like_ids
 from hf_debias.data.values import is_missing, unify, value_key
 from hf_debias.errors import InputError, listing
 from hf_debias.limits import MAX_GROUPS
@@ -21,8 +22,6 @@ from hf_debias.scoring.columns import (
 
 _MEMBER = {"1", "true", "yes"}
 NON_MEMBER = {"0", "false", "no"}
-_FEW_GROUPS = 20
-_MANY_GROUPS = 100
 _COLLECTION = list | set | frozenset | np.ndarray
 
 
@@ -77,9 +76,9 @@ def read_groups(
 
 
 def check_not_ids(grouping: Grouping, rows: str = "rows") -> None:
-    """Refuse groups that are more likely the rows' ids: most rows, or all of a few, are alone in theirs."""
-    count, members = np.count_nonzero(np.bincount(grouping.codes)), len(grouping.codes)
-    if count > max(_MANY_GROUPS, grouping.size / 2) or count == members > _FEW_GROUPS:
+    """Refuse groups that are more likely the rows' ids."""
+    count = int(np.count_nonzero(np.bincount(grouping.codes)))
+    if looks_like_ids(count, max(grouping.size, len(grouping.codes))):
         raise InputError(f"The {grouping.size:,} {rows} fall into {count:,} groups, too many to score. {GROUPS_FIX}")
 
 

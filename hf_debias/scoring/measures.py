@@ -104,10 +104,9 @@ class Measure:
 
 
 def auc_figures(aucs: Sequence[Auc]) -> PerGroup:
-    """AUCs with the Wilson bounds of proportions that are as certain."""
-    values, effective, rows = np.array([auc[:3] for auc in aucs]).reshape(-1, 3).T
-    bounds = wilson(Rates(values * effective, effective))
-    return PerGroup.of([values, *bounds], rows, [auc.undefined for auc in aucs])
+    """AUCs as figures."""
+    *columns, rows = np.array([auc[:4] for auc in aucs]).reshape(-1, 4).T
+    return PerGroup.of(columns, rows, [auc.undefined for auc in aucs])
 
 
 def _auc(name: str, rows: ScoredRows) -> PerGroup:

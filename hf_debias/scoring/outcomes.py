@@ -86,5 +86,5 @@ def _check_comparable(predicted: list[str], labels: list[str]) -> None:
         if len(labels) > 1 and (len(predicted) > 1 or not same_kind):
             raise InputError(
                 f"No prediction ({listing(predicted)}) is one of the labels ({listing(labels)}). Give both the same "
-                f"names; in an audit, with --label-map {predicted[0]}={labels[0]} and so on (label_map in Python)."
+                f"names; in an audit, with --label-map {predicted[0]}=DATA_LABEL and so on (label_map in Python)."
             )

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import bdtrc, ndtr
 
 from hf_debias.scoring.bootstrap import DRAWS, minimum_difference, resample, row_kinds
+from hf_debias.scoring.columns import rows_by_code
 from hf_debias.scoring.estimates import MAX_ESTIMATED_GROUPS, Estimator
 from hf_debias.scoring.intervals import TAIL, Interval, contenders, critical_value
 from hf_debias.scoring.outcomes import Outcomes
-from hf_debias.scoring.sampling import rows_by_code
 from hf_debias.scoring.scores import GroupScores, Rates, lowest
 from hf_debias.scoring.thresholds import ThresholdSweep
 

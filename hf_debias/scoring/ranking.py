@@ -8,24 +8,28 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv, ndtr
 
 from hf_debias.errors import InputError
+from hf_debias.scoring.columns import rows_by_code
 from hf_debias.scoring.grouping import Grouping
-from hf_debias.scoring.sampling import rows_by_code
+from hf_debias.scoring.intervals import TAIL
 
 POWER = -5
+_INVERSE = 0.25
 AUCS = ("subgroup_auc", "bpsn_auc", "bnsp_auc")
 SIDES = dict(zip(AUCS, ((0, 0), (0, 1), (1, 0)), strict=True))  # whose negatives and positives: 0 own, 1 the rest's
 
 
 class Auc(NamedTuple):
-    """The chance that a positive outscores a negative, with ties as half; NaN, with a reason, if it is `undefined`.
+    """The probability that a positive outscores a negative, with ties as half; NaN if `undefined` gives a reason.
 
-    It is as certain as a proportion of `effective_rows`, and rests on `rows` of the group's own.
+    It has 95% bounds, and rests on `rows` of the group's own.
     """
 
     value: float
-    effective_rows: float
+    low: float
+    high: float
     rows: int
     undefined: str | None = None
 
@@ -92,16 +96,36 @@ def counted_auc(negatives: np.ndarray, positives: np.ndarray, rows: int, whose: 
     """The AUC from counts per rising score."""
     n, m = float(negatives.sum()), float(positives.sum())
     if not n or not m:
-        return Auc(np.nan, 0, rows, f"{whose[1]} no positive rows" if n else f"{whose[0]} no negative rows")
+        return Auc(
+            np.nan, np.nan, np.nan, rows, f"{whose[1]} no positive rows" if n else f"{whose[0]} no negative rows"
+        )
     outscored, outscoring = (negatives.cumsum() - negatives / 2) / n, 1 - (positives.cumsum() - positives / 2) / m
     value = float(np.clip(positives @ outscored / m, 0, 1))
-    # DeLong's variance fits any scores, but is zero when a few rows happen to be in order. Newcombe's (2006) never is.
-    variance = positives @ (outscored - value) ** 2 / (m * max(m - 1, 1))
-    variance += negatives @ (outscoring - value) ** 2 / (n * max(n - 1, 1))
-    effective = m * n / (1 + ((m + n) / 2 - 1) * ((1 - value) / (2 - value) + value / (1 + value)))
-    if variance > 1e-20:
-        effective = min(effective, value * (1 - value) / variance)
-    return Auc(value, max(float(effective), 1), rows)
+    spreads = [(m, positives @ (outscored - value) ** 2 / m), (n, negatives @ (outscoring - value) ** 2 / n)]
+    (fewer, spread), (more, other_spread) = sorted(spreads)
+
+    def bound(extreme: int, level: float) -> float:
+        """A quantile of the beta distribution with DeLong's variance, once the rarer label has one `extreme` row more.
+
+        A few rows may all lack a kind that scores at the wrong end, which no variance of theirs shows. If each row
+        is ranked wholly right or wholly wrong, this is the Clopper-Pearson bound.
+        """
+        mean = (fewer * value + extreme) / (fewer + 1)
+        square = (fewer * (spread + value**2) + extreme) / (fewer + 1)
+        variance = (square - mean**2) / (fewer + 2) + other_spread / (more + 1)
+        if variance < 1e-20:
+            return value
+        size = mean * (1 - mean) / variance - 1
+        return float(betaincinv(mean * size, (1 - mean) * size, level))
+
+    return Auc(value, min(bound(0, TAIL), value), max(bound(1, 1 - TAIL), value), rows)
+
+
+def ranks_inversely(scores: np.ndarray, positive: np.ndarray, level: float = 0.01) -> bool:
+    """Whether positives score far below the other rows, and beyond noise by a one-sided Mann-Whitney test."""
+    m, n = int(positive.sum()), int((~positive).sum())
+    auc = Ranking(positive, scores, Grouping("", [], np.zeros(len(scores), np.intp), len(scores))).overall_auc().value
+    return bool(auc < _INVERSE and ndtr((auc - 0.5) / np.sqrt((m + n + 1) / (12 * m * n))) < level)
 
 
 def power_mean(values: np.ndarray, power: float = POWER) -> float:

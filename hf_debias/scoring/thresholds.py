@@ -1,4 +1,4 @@
-"""The threshold at which scores reach a given recall. A row is flagged if its score is at least the threshold."""
+"""Errors at any threshold, and the one that gives a recall. A row is flagged if its score reaches the threshold."""
 
 import math
 from dataclasses import dataclass
@@ -7,8 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from hf_debias.errors import InputError
+from hf_debias.scoring.ranking import Ranking
+from hf_debias.scoring.scores import Rates
 
 DEFAULT_THRESHOLD = 0.5
+_STEPS = 10
 
 
 def threshold_at_recall(scores: np.ndarray, positive: np.ndarray, recall: float) -> float:
@@ -20,7 +23,7 @@ def threshold_at_recall(scores: np.ndarray, positive: np.ndarray, recall: float)
     return float(ranked[needed - 1] if needed else np.nextafter(ranked[0], np.inf))
 
 
-def shortest_number(value: float, low: float, high: float) -> float:
+def _shortest_number(value: float, low: float, high: float) -> float:
     """The value in as few digits as keep it from `low` to `high`."""
     return next(short for digits in range(1, 18) if low <= (short := float(f"{value:.{digits}g}")) <= high)
 
@@ -85,4 +88,38 @@ class ThresholdSweep:
             return float(str(distinct[last]))  # str keeps a float32 short
         low = float(np.nextafter(distinct[last + 1], np.inf))
         high = float(distinct[last]) if last >= 0 else low + max(abs(low), 1) / 100
-        return shortest_number((low + high) / 2, low, high)
+        return _shortest_number((low + high) / 2, low, high)
+
+
+@dataclass(frozen=True)
+class ErrorCurves:
+    """The error rates [V + 1, T] of each group value, and last of all rows, at T rising thresholds."""
+
+    thresholds: list[float]
+    false_positives: Rates
+    false_negatives: Rates
+
+    @classmethod
+    def of(cls, ranking: Ranking, threshold: float | None) -> "ErrorCurves":
+        """At `threshold`, and at thresholds spread over the negatives' and the positives' scores, on any scale."""
+        scores, positive = ranking.scores, ranking.positive
+        found = [each for rows in (positive, ~positive) if rows.any() for each in _round_quantiles(scores[rows])]
+        thresholds = sorted({*found, *([] if threshold is None else [threshold])})
+        width = len(thresholds) + 1
+        cells = positive * width + np.searchsorted(np.array(thresholds, scores.dtype), scores, side="right")
+
+        def count(rows: np.ndarray) -> np.ndarray:
+            return np.bincount(cells[rows], ranking.weigh(rows), 2 * width)
+
+        counts = [count(rows[positive[rows]]) + count(rows[~positive[rows]]) for rows in ranking.members]
+        counts.append(np.bincount(cells, minlength=2 * width))
+        passed = np.reshape(counts, (-1, 2, width)).cumsum(axis=2)
+        passed, totals = passed[..., :-1], np.repeat(passed[..., -1:], width - 1, axis=2)
+        return cls(thresholds, Rates((totals - passed)[:, 0], totals[:, 0]), Rates(passed[:, 1], totals[:, 1]))
+
+
+def _round_quantiles(scores: np.ndarray) -> list[float]:
+    """Near the middle of each tenth of the scores, a number that is short enough to type."""
+    middles = (np.arange(_STEPS) + 0.5) / _STEPS
+    ranges = np.quantile(scores, middles[:, None] + np.array([-0.3, 0, 0.3]) / _STEPS, method="nearest")
+    return [_shortest_number(middle, low, high) for low, middle, high in ranges]

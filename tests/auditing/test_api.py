@@ -49,7 +49,7 @@ def test_two_classifiers():
 
 def test_a_label_map_applies_to_columns():
     table = TABLE | {"prediction": [["NEG", "POS"][value] for value in F["predictions"]]}
-    with pytest.raises(InputError, match="--label-map NEG=0"):
+    with pytest.raises(InputError, match="--label-map NEG=DATA_LABEL"):
         audit(table, group_column="style")
     assert audit(table, group_column="style", label_map={"neg": 0, "pos": 1}).groups == audit(**F).groups
 
@@ -84,7 +84,11 @@ def test_a_model_scores_as_its_pipeline_does(tiny_classifier, reviews):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({}, "--label-map 'NEGATIVE=ok'"), ({"pos_label": "x"}, "positive label"), ({"text_column": "x"}, "no column")],
+    [
+        ({}, "--label-map 'NEGATIVE=DATA_LABEL'"),
+        ({"pos_label": "x"}, "positive label"),
+        ({"text_column": "x"}, "no column"),
+    ],
 )
 def test_bad_options_show_before_the_model_runs(tiny_classifier, reviews, capsys, options, message):
     with pytest.raises(InputError, match=message):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from hf_debias import DebiasWarning, InputError, audit
+from hf_debias.auditing.gates import Gate, check_no_worse
 
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
 
@@ -128,3 +129,15 @@ def test_arrays_with_their_texts_give_the_tables_estimates(estimate, rows, revie
     assert audit(**arrays, ask=oracle, ask_count=60).groups == estimate(ask=oracle, ask_count=60).groups
     some = rows["style"][:100] + [None] * 200
     assert audit(**arrays, groups=some).groups == estimate({"style": some}, group_column="style").groups
+
+
+def test_gates_do_not_pass_on_prompts_in_doubt(estimate, oracle):
+    prompts = {"confounders": {"style": {"old": "old words", "new": "not old words"}}}
+    report = estimate(prompts=prompts, prediction_column=["prediction", "label"])
+    assert report.worst_group_accuracy == 1
+    for passed, sentence in (Gate("worst_group_accuracy", 0.9, at_least=True).check(report), check_no_worse(report)):
+        assert (passed, "in doubt" in sentence) == (False, True)
+    assert Gate("accuracy", 0.9, at_least=True).check(report)[0]
+    for answers in (2, 200):
+        report = estimate(prompts=prompts, prediction_column="label", ask=oracle, ask_count=answers)
+        assert Gate("worst_group_accuracy", 0.85, at_least=True).check(report)[0] == (answers == 200)

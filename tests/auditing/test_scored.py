@@ -52,6 +52,11 @@ def test_every_way_to_give_scores(arguments):
         ({"g": [*G[:7], ""]}, {}, "row 8, column 'g' is empty.*--blank-groups"),
         ({}, {"threshold": float("nan")}, "threshold"),
         ({}, {"threshold": 0.3, "prediction_column": "label"}, "--score-column alone"),
+        ({"s": np.multiply(S, 100).tolist()}, {}, "from 20 to 90, so they are no probabilities.*--threshold"),
+        ({"s": np.log(S).tolist()}, {}, "no probabilities"),
+        ({}, {"threshold": 50}, "threshold is 50"),
+        ({}, {"threshold": [0.1, 0.2]}, "2 thresholds"),
+        ({}, {"threshold": {"z": 0.2}}, "threshold for 'z'. Choose from 's'"),
         ({}, {"blank_groups": "zero"}, "Choose from"),
         ({"g": [1, 0] * 3 + [1, None]}, {"blank_groups": "unknown", "overlapping": True}, "cannot be estimated"),
     ],
@@ -61,9 +66,30 @@ def test_bad_input(change, options, message):
         audit(TABLE | change, group_column="g", score_column="s", **options)
 
 
+@pytest.mark.parametrize("threshold", [[0.3, 70], np.array([0.3, 70]), {"new": 70, "old": 0.3}])
+def test_each_classifier_has_its_own_threshold(threshold):
+    report = audit(scores={"old": S, "new": np.multiply(S, 100)}, references=Y, groups=G, threshold=threshold)
+    assert report.comparison.baseline.groups == audit(scores=S, references=Y, groups=G, threshold=0.3).groups
+    assert report.groups == audit(scores=S, references=Y, groups=G, threshold=0.7).groups
+
+
+@pytest.mark.parametrize("threshold", [[0.85, 0.3], {"toxic": 0.3, "rude": 0.85}])
+def test_each_label_has_its_own_threshold(threshold):
+    table = {"toxic": Y, "rude": RUDE, "g": G, "score_toxic": S, "score_rude": RUDE_SCORES}
+    columns = {"label_column": ["toxic", "rude"], "score_column": ["score_rude", "score_toxic"]}
+    report = audit(table, group_column="g", threshold=threshold, **columns)
+    assert {name: each.scores.threshold for name, each in report.labels.items()} == {"toxic": 0.3, "rude": 0.85}
+
+
+def test_scores_of_the_label_0_are_not_taken_for_those_of_1():
+    rows = {"scores": S * 10, "references": np.subtract(1, np.array(S * 10) > 0.5), "groups": G * 10}
+    with pytest.raises(InputError, match=r"worse than chance.*--pos-label"):
+        audit(**rows)
+    assert [audit(**rows, pos_label=label, threshold=0.55).accuracy for label in (0, 1)] == [1, 0]
+
+
 def test_logits_keep_their_aucs_and_have_no_calibration():
-    with pytest.warns(DebiasWarning, match="Set --threshold"):
-        report = audit(scores=np.log(S), references=Y, groups=G)
+    report = audit(scores=np.log(S), references=Y, groups=G, threshold=-1)
     assert report.ranking == audit(scores=S, references=Y, groups=G).ranking
     rates = report.to_dict()["rates"][0]
     assert rates["calibration_error"] is None

@@ -139,3 +139,13 @@ def test_auditing_a_table_imports_nothing_heavy(write_csv, tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"torch", "transformers", "datasets", "evaluate", "pandas", "matplotlib", "scipy.stats"}
+
+
+def test_a_threshold_each_and_the_gate_against_the_baseline(audit):
+    rows = {name: cells * 20 for name, cells in (TABLE | {"a": SCORES, "b": SCORES}).items()}
+    options = "--score-column", "a", "--score-column", "b", "--no-worse", "--json", "--threshold", "0.45"
+    assert audit(*options, **rows).status == 0
+    status, stdout, stderr = audit(*options, "--threshold", "0.1", **rows)
+    assert (status, json.loads(stdout)["comparison"]["before_after"]["thresholds"]) == (1, [0.45, 0.1])
+    assert "false positives (a) 0.000 to 1.000" in stderr
+    assert audit("--no-worse")[:2] == (2, "")

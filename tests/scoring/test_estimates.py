@@ -8,9 +8,8 @@ from hf_debias.scoring.estimates import Estimator
 from hf_debias.scoring.grouping import read_groups
 from hf_debias.scoring.intervals import GroupFigures
 from hf_debias.scoring.measures import MEASURES, ScoredRows
-from hf_debias.scoring.powered import Guesses
+from hf_debias.scoring.prediction_powered import Guesses, question_order, sampled, strata_of
 from hf_debias.scoring.sampled_rows import SampledRows
-from hf_debias.scoring.sampling import question_order, sampled, strata_of
 from hf_debias.scoring.scores import score_groups
 
 

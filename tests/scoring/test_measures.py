@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from fairlearn import metrics as fair
-from scipy.stats import norm, pmean
+from scipy.stats import binom, binomtest, norm, pmean
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_auc_score
 
 from hf_debias import audit
+from hf_debias.scoring.ranking import counted_auc
 
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
 
@@ -89,7 +90,17 @@ def test_a_few_rows_in_order_are_not_certain():
 def test_auc_intervals_cover_the_truth_and_are_not_much_wider():
     rng, y, truth = np.random.default_rng(0), np.tile(np.repeat([0, 1], [80, 20]), 400), norm.cdf(2 / np.sqrt(5))
     scores = rng.normal(2 * y, 1 + y)
-    ranking = audit(scores=scores, references=y, groups=np.repeat(np.arange(400), 100)).ranking
+    ranking = audit(scores=scores, references=y, groups=np.repeat(np.arange(400), 100), threshold=1).ranking
     low, high = np.transpose([list(group["intervals"]["subgroup_auc"].values()) for group in ranking])
-    assert np.mean((low <= truth) & (truth <= high)) >= 0.93
-    assert np.mean(high - low) < 1.15 * 2 * 1.96 * np.std([group["subgroup_auc"] for group in ranking])
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.95
+    assert np.mean(high - low) < 1.35 * 2 * 1.96 * np.std([group["subgroup_auc"] for group in ranking])
+
+
+@pytest.mark.parametrize("positives", [10, 20, 50])
+def test_auc_intervals_allow_for_positives_below_all_negatives(positives):
+    counts = np.arange(positives + 1)
+    aucs = [counted_auc(np.array([0, 3000, 0]), np.array([k, 0, positives - k]), 0, []) for k in counts]
+    for below, auc in zip(counts, aucs, strict=True):
+        assert (auc.low, auc.high) == pytest.approx(binomtest(positives - int(below), positives).proportion_ci())
+    for share in np.arange(0.04, 0.21, 0.02):
+        assert binom.pmf(counts, positives, share) @ [auc.low <= 1 - share <= auc.high for auc in aucs] >= 0.95

@@ -1,19 +1,25 @@
 """How many rows of a stratum have each group value, from a guess for every row and the truth for a random few.
 
 This is prediction-powered inference (Angelopoulos et al. 2023): the guesses' total, corrected by their mean error on
-the answered rows. Bad guesses cost precision, never validity. Shapes: n rows, V values, D draws.
+the answered rows. Bad guesses cost precision, never validity.
+
+A stratum is the rows that share their label, and which classifiers get them right. Its size is known, so the answers
+need be a random sample only within it. That lets us ask about mistakes more often than they occur.
+Shapes: n rows, V values, D draws.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtr
 
 from hf_debias.scoring.bootstrap import DRAWS
-from hf_debias.scoring.sampling import rows_by_code
+from hf_debias.scoring.columns import rows_by_code
+from hf_debias.scoring.outcomes import Outcomes
 
 _BAGS = 1000
-_ALARM = 0.001
+_LEVEL = 0.001
 
 
 @dataclass(frozen=True)
@@ -50,14 +56,46 @@ class Guesses:
         return float(np.clip(covariance / variance, 0, 1)) if variance > 1e-9 else 0.0
 
     def look_chosen(self, strata: np.ndarray) -> bool:
-        """Whether the answered rows' guesses, or how sure they are, differ from the others' by more than chance."""
+        """Whether the answered rows' guesses, or how sure they are, differ from the others' beyond noise."""
         traits = np.column_stack([self.probabilities, self.probabilities.max(axis=1)])
         excess, variance = np.zeros((2, traits.shape[1]))
         for rows in rows_by_code(strata):
             answered, centred = self.answered[rows], traits[rows] - traits[rows].mean(axis=0)
             excess += centred[answered].sum(axis=0)
             variance += centred.var(axis=0) * answered.sum() * (~answered).sum() / max(len(rows) - 1, 1)
-        return bool((2 * ndtr(-abs(excess) / np.sqrt(variance + 1e-9)) < _ALARM / len(excess)).any())
+        return bool((2 * ndtr(-abs(excess) / np.sqrt(variance + 1e-9)) < _LEVEL / len(excess)).any())
+
+
+def strata_of(outcomes: Sequence[Outcomes]) -> np.ndarray:
+    """Each row's stratum [n], numbered from 0."""
+    key = outcomes[0].true
+    for each in outcomes:
+        key = 2 * key + (each.true == each.predicted)
+    return np.unique(key, return_inverse=True)[1]
+
+
+def question_order(strata: np.ndarray, seed: int) -> np.ndarray:
+    """All rows, in an order whose every beginning is a random sample of each stratum.
+
+    A stratum's share of the questions goes with the square root of its size. The order within strata depends on the
+    seed alone, so a later run, even of another classifier, reuses most answers.
+    """
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    turn = np.empty(len(strata))
+    for places in rows_by_code(strata[shuffled]):
+        turn[places] = np.arange(len(places)) / np.sqrt(len(places))
+    return shuffled[np.argsort(turn, kind="stable")]
+
+
+def sampled(order: np.ndarray, strata: np.ndarray, asked: np.ndarray) -> np.ndarray:
+    """Whether each row is in the random sample: it and all before it in its stratum were `asked`.
+
+    Answers about other rows were chosen some other way, such as for being hard, and would bias an estimate.
+    """
+    result = np.zeros(len(strata), dtype=bool)
+    for places in rows_by_code(strata[order]):
+        result[order[places]] = np.logical_and.accumulate(asked[order[places]])
+    return result
 
 
 def value_counts(

@@ -1,4 +1,4 @@
-"""An audit's inputs, gathered from arrays or from a table."""
+"""An audit's inputs, read from arrays or from a table."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hf_debias.auditing.assembly import Options, score
-from hf_debias.auditing.class_names import named_class, with_named_targets
+from hf_debias.auditing.class_names import named_class
 from hf_debias.auditing.group_columns import GroupReader
 from hf_debias.auditing.inputs import Inputs, Source
 from hf_debias.auditing.label_maps import mapped
-from hf_debias.auditing.tasks import Named, TaskReader
+from hf_debias.auditing.measuring import AuditOptions, score
+from hf_debias.auditing.targets import Named, TargetReader, Thresholds
 from hf_debias.data.images import find_image_column, image_sources
 from hf_debias.data.layout import Layout
 from hf_debias.data.table import TEXT_FIX, Table
@@ -33,10 +33,10 @@ _PREDICTION_FIX = "Name it with --prediction-column or --score-column, or run a 
 
 
 @dataclass(frozen=True)
-class Request:
+class AuditRequest:
     """The arguments of `audit` that say what to read. Those that may be one thing or several are lists."""
 
-    options: Options
+    options: AuditOptions
     label_columns: list[str]
     group_columns: list[str]
     prediction_columns: list[str]
@@ -44,7 +44,7 @@ class Request:
     text_columns: list[str]
     image_column: str | None
     models: list[Any]
-    threshold: float | None
+    threshold: Thresholds
     label_map: Mapping[Any, Any]
     pos_label: Any
     overlapping: bool
@@ -74,7 +74,9 @@ class Request:
         return GroupReader(self.overlapping, self.group_names, self.blank_groups, scores, fractions)
 
 
-def from_arrays(request: Request, predictions: Any, scores: Any, references: Any, groups: Any, texts: Any) -> Inputs:
+def from_arrays(
+    request: AuditRequest, predictions: Any, scores: Any, references: Any, groups: Any, texts: Any
+) -> Inputs:
     """Inputs from one value per row."""
     if request.infers and texts is None:
         raise InputError("Prompts and questions need the rows themselves. Pass texts=, or a table of texts or images.")
@@ -83,17 +85,17 @@ def from_arrays(request: Request, predictions: Any, scores: Any, references: Any
     if (predictions is None and scores is None) or references is None or not has_groups or columns:
         raise InputError("Pass predictions= or scores=, references= and groups=, or else a table with group_column=.")
     check_same_order(predictions=predictions, scores=scores, references=references, groups=groups, texts=texts)
-    reader = TaskReader(request.pos_label, request.threshold, request.label_map, fractions=scores is not None)
+    reader = TargetReader(request.pos_label, request.threshold, request.label_map, fractions=scores is not None)
     given = _named(predictions, "predictions"), _named(scores, "scores")
     _check_threshold(request, *given)
-    tasks = reader.read(_named(references, "references"), *given)
-    size = len(tasks[0].references)
+    targets = reader.read(_named(references, "references"), *given)
+    size = len(targets[0].references)
     text_columns = [] if texts is None else [list(as_sequence(texts, "texts"))]
     if text_columns and len(text_columns[0]) != size:
         raise InputError(f"There are {size} references but {len(text_columns[0])} texts. Give one each.")
     inputs = Inputs.ungrouped(Source(None, range(size), text_columns))
-    inputs.tasks, inputs.notes, inputs.caveats = tasks, reader.notes, reader.caveats
-    _check_count(len(tasks[0].outputs))
+    inputs.targets, inputs.notes, inputs.caveats = targets, reader.notes, reader.caveats
+    _check_count(len(targets[0].outputs))
     attributes = {} if groups is None else split_attributes(groups)
     if not request.infers:
         _finish(inputs, request.group_reader(scores=scores is not None).read(attributes, inputs))
@@ -101,13 +103,15 @@ def from_arrays(request: Request, predictions: Any, scores: Any, references: Any
     keep = np.ones(size, dtype=bool)
     _finish(inputs, keep)
     cells = {name: list(values) for name, values in attributes.items()}
-    table = Table.from_columns("the arrays", cells | {"text": text_columns[0], "label": tasks[0].references.to_list()})
+    table = Table.from_columns(
+        "the arrays", cells | {"text": text_columns[0], "label": targets[0].references.to_list()}
+    )
     request = replace(request, group_columns=list(attributes), text_columns=["text"], label_columns=["label"])
     _prepare_inference(request, table, inputs).group(inputs, keep, request.options.seed)
     return inputs
 
 
-def from_table(request: Request, data: Any) -> Inputs:
+def from_table(request: AuditRequest, data: Any) -> Inputs:
     """Inputs from a table's columns, and from the models that are run on it."""
     if not request.group_columns and request.prompts is None:
         raise InputError(
@@ -121,7 +125,7 @@ def from_table(request: Request, data: Any) -> Inputs:
         scored = bool(request.score_columns) or request.threshold is not None
         reader = replace(request.group_reader(scores=scored), place=table.place, rows=f"rows of {table.name}")
         keep = reader.read({name: table.cells(name, _GROUP_FIX) for name in request.group_columns}, inputs)
-    run_models = _add_tasks(request, table, inputs)
+    run_models = _add_targets(request, table, inputs)
     if request.infers:
         inference = _prepare_inference(request, table, inputs)
     if run_models:
@@ -132,7 +136,7 @@ def from_table(request: Request, data: Any) -> Inputs:
     return inputs
 
 
-def _prepare_inference(request: Request, table: Table, inputs: Inputs) -> "GroupInference":
+def _prepare_inference(request: AuditRequest, table: Table, inputs: Inputs) -> "GroupInference":
     from hf_debias.auditing.inferring import GroupInference, Sources
 
     offered = request.prompts, request.group_columns, request.ask, request.ask_count, request.answers
@@ -140,20 +144,20 @@ def _prepare_inference(request: Request, table: Table, inputs: Inputs) -> "Group
     return GroupInference.prepare(Sources.of(*offered, request.encoding), table, layout, inputs, request.encoder)
 
 
-def _read(request: Request, data: Any) -> Table:
+def _read(request: AuditRequest, data: Any) -> Table:
     outputs = [*request.prediction_columns, *request.score_columns] or ["prediction"] * (not request.models)
     expected = [*request.label_columns, *request.group_columns, *outputs, *request.text_columns]
     return read_table(data, expect=expected, split="test", encoding=request.encoding)
 
 
-def _source(request: Request, table: Table, name: str | None) -> Source:
+def _source(request: AuditRequest, table: Table, name: str | None) -> Source:
     """Texts and images are optional here: they only illustrate the mistakes."""
     texts = [table.cells(column, TEXT_FIX) for column in request.text_columns or ["text"] * bool(table.find("text"))]
     has_images = request.image_column or (not texts and find_image_column(table))
     return Source(name, table.row_numbers, texts, image_sources(table, request.image_column) if has_images else None)
 
 
-def _add_tasks(request: Request, table: Table, inputs: Inputs) -> Callable[[], np.ndarray] | None:
+def _add_targets(request: AuditRequest, table: Table, inputs: Inputs) -> Callable[[], np.ndarray] | None:
     """Read the labels and the classifiers' columns. What is returned runs the models, and says which rows they read."""
     runs, label_columns = [], request.label_columns
     if request.models:
@@ -172,31 +176,32 @@ def _add_tasks(request: Request, table: Table, inputs: Inputs) -> Callable[[], n
     given = [[(n, table.cells(n, _PREDICTION_FIX)) for n in names] for names in (prediction_columns, score_columns)]
     _check_threshold(request, *given)
     model_labels = [label for run in runs for label in run.labels]
-    reader = TaskReader(
+    reader = TargetReader(
         pos_label=named_class(request.pos_label, class_names) if request.pos_label is not None else None,
         threshold=request.threshold,
-        label_map=with_named_targets(request.label_map, class_names),
+        label_map=request.label_map,
         fractions=bool(score_columns) or (bool(runs) and as_fractions(model_labels) is None),
         place=table.place,
         class_names=class_names,
         named=[name for name in prediction_columns if table.classes_of(name)],
+        models=[run.name for run in runs],
         model_labels=model_labels,
         notes=inputs.notes,
         caveats=inputs.caveats,
     )
-    inputs.tasks = reader.read(references, *given)
-    count = len(inputs.tasks[0].outputs) + len(runs)
+    inputs.targets = reader.read(references, *given)
+    count = len(inputs.targets[0].outputs) + len(runs)
     _check_count(count)
     if not runs:
         return None
-    for task in inputs.tasks:  # a rehearsal, so that a wrong option shows before the long work
-        rehearsal = score(task.references, task, inputs, request.options, compared=count > 1)
+    for target in inputs.targets:  # a rehearsal, so that a wrong option shows before the long work
+        rehearsal = score(target.references, target, inputs, request.options, compared=count > 1)
         if request.options.group_weights is not None and not request.infers:
             rehearsal.weighted_accuracy(request.options.group_weights)
-    return partial(run_models, runs, inputs, reader.label_map, class_names, request.threshold)
+    return partial(run_models, runs, inputs, request.label_map, class_names)
 
 
-def _output_columns(request: Request, table: Table, has_classes: bool) -> tuple[list[str], list[str]]:
+def _output_columns(request: AuditRequest, table: Table, has_classes: bool) -> tuple[list[str], list[str]]:
     """The columns of predictions and of scores: as named, or else those that `predict` writes."""
     if request.prediction_columns or request.score_columns or request.models:
         return request.prediction_columns, request.score_columns
@@ -218,21 +223,19 @@ def _named(values: Any, title: str) -> Named:
 
 
 def _finish(inputs: Inputs, keep: np.ndarray) -> None:
-    for task in inputs.tasks:
-        for column in (task.references, *(output.predictions for output in task.outputs)):
+    for target in inputs.targets:
+        for column in (target.references, *(output.predictions for output in target.outputs)):
             if len(column) != len(keep):
                 raise InputError(f"There are {len(column)} predictions but {len(keep)} references. Give one each.")
-        task.merge_other_classes()
+        target.merge_other_classes()
     inputs.keep(keep)
 
 
-def _check_threshold(request: Request, predictions: Sequence[Any], scores: Sequence[Any]) -> None:
+def _check_threshold(request: AuditRequest, predictions: Sequence[Any], scores: Sequence[Any]) -> None:
     if request.threshold is None:
         return
     if not request.models and (predictions or not scores):
         raise InputError("A threshold turns scores into predictions. Give it with --score-column alone, or --model.")
-    if request.models and not 0 <= request.threshold <= 1:
-        raise InputError(f"The threshold is {request.threshold:g}, but a model's scores run from 0 to 1.")
 
 
 def _check_count(classifiers: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_debias.auditing.inputs import Inputs, Output, Task
+from hf_debias.auditing.inputs import Inputs, Output, Target
 from hf_debias.auditing.notes import group_notes, score_notes
 from hf_debias.auditing.report import AuditReport, ComparisonReport
 from hf_debias.auditing.results import GroupResult, Inference, Mistake
@@ -33,7 +33,7 @@ _CHOSEN = (
 
 
 @dataclass(frozen=True)
-class Options:
+class AuditOptions:
     """The arguments of `audit` that say how to score."""
 
     by_label: bool = True
@@ -42,9 +42,9 @@ class Options:
     seed: int = 0
 
 
-def assemble_report(inputs: Inputs, options: Options) -> AuditReport:
+def measure(inputs: Inputs, options: AuditOptions) -> AuditReport:
     """The report on the one label, or on the worst of several with all of them in its `labels`."""
-    reports = {task.name: _task_report(task, inputs, options) for task in inputs.tasks}
+    reports = {target.name: _target_report(target, inputs, options) for target in inputs.targets}
     worst = min(reports, key=lambda name: np.nan_to_num(reports[name].worst_group_accuracy, nan=2))
     report = reports[worst]
     if len(reports) > 1:
@@ -55,9 +55,9 @@ def assemble_report(inputs: Inputs, options: Options) -> AuditReport:
     return replace(report, notes=[*inputs.notes, *report.notes], warnings=warnings)
 
 
-def score(predictions: Column, task: Task, inputs: Inputs, options: Options, *, compared: bool) -> GroupScores:
+def score(predictions: Column, target: Target, inputs: Inputs, options: AuditOptions, *, compared: bool) -> GroupScores:
     """One classifier's scores per group."""
-    outcomes = pair_outcomes(predictions, task.references, task.pos_label)
+    outcomes = pair_outcomes(predictions, target.references, target.pos_label)
     scores = GroupScores(outcomes, inputs.grouping, options.by_label, options.min_group_size)
     if compared and len(scores.group_keys) > MAX_GROUPS:
         raise InputError(
@@ -67,24 +67,27 @@ def score(predictions: Column, task: Task, inputs: Inputs, options: Options, *, 
     return scores
 
 
-def _task_report(task: Task, inputs: Inputs, options: Options) -> AuditReport:
+def _target_report(target: Target, inputs: Inputs, options: AuditOptions) -> AuditReport:
     """The last classifier's report, compared with the first if there are two."""
-    scores = [score(each.predictions, task, inputs, options, compared=len(task.outputs) > 1) for each in task.outputs]
+    scores = [
+        score(each.predictions, target, inputs, options, compared=len(target.outputs) > 1) for each in target.outputs
+    ]
     guesses = inputs.guesses if inputs.guesses and not inputs.guesses.answered.all() else None
-    pair = _paired(task, scores, options.seed) if len(scores) > 1 else None
+    pair = _paired(target, scores, options.seed) if len(scores) > 1 else None
     estimator = None
     if guesses and guesses.answered.any():
         estimator = Estimator(pair.classifiers if pair else scores, guesses, options.seed)
-    inference = Inference(inputs.inferred) if guesses else None
+    inference = Inference(inputs.inferred, prompts_in_doubt=inputs.prompts_in_doubt) if guesses else None
     caveats = []
     if estimator:
-        inference = Inference(inputs.inferred, int(estimator.guesses.answered.sum()), *estimator.answers_to_halve())
+        answers = int(estimator.guesses.answered.sum())
+        inference = Inference(inputs.inferred, answers, *estimator.answers_to_halve(), inputs.prompts_in_doubt)
         caveats += [_CHOSEN] * estimator.guesses.look_chosen(estimator.strata)
     reports, rankings = [], []
-    for index, output, each in zip((0, -1), task.outputs, scores, strict=False):
+    for index, output, each in zip((0, -1), target.outputs, scores, strict=False):
         figures = estimator.figures(index) if estimator else GroupFigures.of(each)
-        rankings.append(rows := _scored_rows(output, task, each, estimator))
-        found = ScoreResult.of(rows, str(task.positive), output.threshold) if rows else None
+        rankings.append(rows := _scored_rows(output, target, each, estimator))
+        found = ScoreResult.of(rows, str(target.positive), output.threshold) if rows else None
         report = _report(output.name, each, figures, found, inference, inputs, options.seed)
         if (weights := options.group_weights) is not None:
             weighted = estimator.weighted_accuracy(index, weights) if estimator else each.weighted_accuracy(weights)
@@ -94,25 +97,27 @@ def _task_report(task: Task, inputs: Inputs, options: Options) -> AuditReport:
     if pair:
         if report.name == baseline.name:
             report = replace(report, name=f"{report.name} (2)")
-        thresholds = [output.threshold for output in task.outputs]
+        thresholds = [output.threshold for output in target.outputs]
         facts = BeforeAfter.of(pair, rankings, thresholds, inference.attributes if inference else [], estimator)
-        report = replace(report, comparison=ComparisonReport(baseline, facts, report.name, pair.p_values(estimator)))
+        p_values = [] if pair.binary and facts.overall else pair.p_values(estimator)
+        comparison = ComparisonReport(baseline, facts, report.name, p_values, options.min_group_size)
+        report = replace(report, comparison=comparison)
         caveats += [f"{baseline.name}: {caveat}" for caveat in prediction_caveats(scores[0])]
     return replace(report, warnings=report.warnings + caveats)
 
 
-def _paired(task: Task, scores: list[GroupScores], seed: int) -> PairedRows:
+def _paired(target: Target, scores: list[GroupScores], seed: int) -> PairedRows:
     """Of two classes without scores, either may be the positive one: that only swaps the names of the two errors."""
-    labels = task.references.names
-    positive = task.positive or (labels[-1] if len(labels) == 2 else None)
-    return PairedRows(scores[0], scores[1], positive, task.outputs[0].scores if task.positive else None, seed)
+    labels = target.references.names
+    positive = target.positive or (labels[-1] if len(labels) == 2 else None)
+    return PairedRows(scores[0], scores[1], positive, target.outputs[0].scores if target.positive else None, seed)
 
 
-def _scored_rows(output: Output, task: Task, scores: GroupScores, estimator: Estimator | None) -> ScoredRows | None:
-    if output.scores is None or task.positive is None:
+def _scored_rows(output: Output, target: Target, scores: GroupScores, estimator: Estimator | None) -> ScoredRows | None:
+    if output.scores is None or target.positive is None:
         return None
     outcomes = scores.outcomes
-    is_positive = np.equal(outcomes.labels, task.positive)
+    is_positive = np.equal(outcomes.labels, target.positive)
     positive, flagged = is_positive[outcomes.true], is_positive[outcomes.predicted]
     given = positive, output.scores, scores.grouping, flagged, scores.min_group_size
     if estimator:
