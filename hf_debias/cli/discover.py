@@ -1,8 +1,9 @@
 """`hf-debias discover`."""
 
 import json
+import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -41,6 +42,12 @@ def discover(
         list[str] | None,
         Option(metavar="FROM=TO", help="A label of --model and the data's name for it. Once per label."),
     ] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="T", help="Judge a binary or multi-label --model at this score (0.5).")
+    ] = None,
+    pos_label: Annotated[
+        str | None, Option(metavar="LABEL", help="The label that the score is of; by default the model's second.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="The prompts file to write, for fit or repair.")] = None,
     count: Annotated[int, Option(metavar="N", help="The most findings to list.")] = DEFAULT_CANDIDATES,
     as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
@@ -76,26 +83,51 @@ def discover(
     from hf_debias.auditing.label_maps import parse_label_map
     from hf_debias.data.layout import Layout
     from hf_debias.discovery import api
-    from hf_debias.discovery.request import Request
     from hf_debias.fitting.encoders import EncoderChoice
     from hf_debias.fitting.settings import check_seed
 
     layout = Layout.of(text_column, image_column, label_column, encoding)
     encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length)
     labels, seed = parse_label_map(label_map or []), check_seed(seed)
-    found = api.run(Request(train, model, labels, layout, encoders, count, llm, endpoint, seed, progress=True))
+    scoring = model, labels, threshold, pos_label
+    found = api.run(api.DiscoveryRequest(train, *scoring, layout, encoders, count, llm, endpoint, seed, progress=True))
     if as_json:
         print(json.dumps(found.to_dict(), indent=2))
     else:
         console().print(found)
     if is_main_process():
-        for line in _save(found, out, html, overwrite=overwrite):
+        options = {
+            "--prompts": out,
+            "--threshold": threshold,
+            "--pos-label": None if threshold is None and pos_label is None else found.pos_label,
+            "--label-map": label_map,
+            "--text-column": text_column,
+            "--image-column": image_column,
+            "--label-column": None if label_column == "label" else label_column,
+            "--encoding": encoding,
+            "--encoder": encoder,
+            "--backbone": backbone,
+        }
+        if model is None:
+            command = _command(
+                ["fit", train], options | {"--prefix": prefix, "--max-length": max_length, "--out": "fitted"}
+            )
+        else:
+            command = _command(["repair", model, train], options | {"--out": "repaired"})
+        for line in _save(found, out, html, command, overwrite=overwrite):
             console(stderr=as_json).print(line, soft_wrap=True)
 
 
-def _save(found: "Discovery", out: Path | None, html: Path | None, *, overwrite: bool) -> list[str]:
+def _command(arguments: list[str], options: dict[str, Any]) -> str:
+    """The next step, with the options that it must share with this one."""
+    given = ((flag, value) for flag, each in options.items() for value in (each if isinstance(each, list) else [each]))
+    flags = (word for flag, value in given if value is not None for word in (flag, str(value)))
+    return shlex.join(["hf-debias", *arguments, *flags])
+
+
+def _save(found: "Discovery", out: Path | None, html: Path | None, command: str, *, overwrite: bool) -> list[str]:
     """Write the files, and say which."""
-    from hf_debias.discovery.findings import has_images, show_images
+    from hf_debias.discovery.findings import image_strips, show_images
 
     lines = []
     if html:
@@ -106,7 +138,7 @@ def _save(found: "Discovery", out: Path | None, html: Path | None, *, overwrite:
     if out:
         found.save(out, overwrite=overwrite)
         (active,) = found.prompts["confounders"]
-        lines.append(f"Wrote {out}, with {active} active. Give it to fit or repair as --prompts.")
-    if has_images(found) and (out or not html):
+        lines.append(f"Wrote {out}, with {active} active. If that is a shortcut, remove it with:\n  {command}")
+    if image_strips(found) and (out or not html):
         lines.append(f"The images are shown in {sheet_beside(out) if out else show_images(found)}")
     return lines

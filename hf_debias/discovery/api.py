@@ -1,27 +1,77 @@
 """`hf_debias.discover`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
+import numpy as np
+
+from hf_debias.classifiers.source import ModelSource
 from hf_debias.data.examples import read_training
 from hf_debias.data.layout import Layout
 from hf_debias.data.prompts import read_prompts
 from hf_debias.discovery import DEFAULT_CANDIDATES
+from hf_debias.discovery.classifying import MappedClassifier, read_for
 from hf_debias.discovery.descriptions import describe
-from hf_debias.discovery.findings import Discovery, has_images, show_images
-from hf_debias.discovery.profiles import profile
-from hf_debias.discovery.request import Request
-from hf_debias.discovery.sample import Sample, distinct_rows
-from hf_debias.discovery.search import find_leads
-from hf_debias.discovery.slices.workflow import discover_slices
+from hf_debias.discovery.findings import Discovery, image_strips, show_images
+from hf_debias.discovery.profiles import error_rates, profile_shortcut, profile_slices
+from hf_debias.discovery.results import ErrorRate, Tally
+from hf_debias.discovery.sample import SearchSample, distinct_rows
+from hf_debias.discovery.search import find_shortcuts
+from hf_debias.discovery.slices.kinds import KINDS
+from hf_debias.discovery.slices.search import Hypothesis, find_slices
+from hf_debias.discovery.swaps import try_swaps
 from hf_debias.encoders.backends import DEFAULT_BACKEND
-from hf_debias.encoders.language_model import open_language_model
+from hf_debias.encoders.language_model import check_endpoint, open_language_model
 from hf_debias.encoders.precision_choice import takes_precision
 from hf_debias.errors import InputError
 from hf_debias.fitting.encoders import EncoderChoice
 from hf_debias.fitting.settings import check_seed
 from hf_debias.terminal import console
+
+_FEW_MISTAKES = 20
+
+
+@dataclass(frozen=True)
+class DiscoveryRequest:
+    """What to read and how. See `hf_debias.discover`."""
+
+    data: Any
+    model: Any
+    label_map: Mapping[Any, Any]
+    threshold: float | None
+    pos_label: Any
+    layout: Layout
+    encoders: EncoderChoice
+    count: int
+    llm: str | os.PathLike[str] | None
+    endpoint: str | None
+    seed: int
+    progress: bool
+
+    def __post_init__(self) -> None:
+        if self.count < 1:
+            raise InputError(f"--count is {self.count}. Ask for at least one candidate.")
+        if self.llm and "://" in os.fspath(self.llm):
+            raise InputError("--llm takes a model's name. Give the server's URL to --endpoint.")
+        check_endpoint(self.endpoint)
+        if self.model is not None and self.asks_llm:
+            raise InputError("A model's slices are named without a language model. Leave out --llm and --endpoint.")
+        if self.model is None and self.label_map:
+            raise InputError("--label-map translates the labels of a classifier. Name one with --model.")
+        if self.model is None and (self.threshold is not None or self.pos_label is not None):
+            raise InputError(
+                "--threshold and --pos-label say how to read a classifier's scores. Name one with --model."
+            )
+        if self.threshold is not None and not (isinstance(self.threshold, Real) and 0 < self.threshold < 1):
+            raise InputError(f"The threshold is {self.threshold!r}. Give a score between 0 and 1, such as 0.5.")
+
+    @property
+    def asks_llm(self) -> bool:
+        """Whether a language model is to describe the candidates."""
+        return bool(self.llm or self.endpoint)
 
 
 @takes_precision
@@ -30,6 +80,8 @@ def discover(
     *,
     model: Any = None,
     label_map: Mapping[Any, Any] | None = None,
+    threshold: float | None = None,
+    pos_label: Any = None,
     count: int = DEFAULT_CANDIDATES,
     llm: str | os.PathLike[str] | None = None,
     endpoint: str | None = None,
@@ -54,6 +106,8 @@ def discover(
         train: A `Dataset`, a `DataFrame`, a path or a Hub dataset id. Of over 20,000 distinct rows, a sample is read.
         model: A classifier that was not trained on these rows: a folder, a Hub id, a pipeline or a loaded model.
         label_map: The data's name for each of the model's labels, where they differ.
+        threshold: The score from which a binary or multi-label model's row counts as positive. By default one half.
+        pos_label: The data's label that the score is of. By default that of a binary model's second output.
         count: The most candidates or slices to list.
         llm: A language model to describe each candidate: its Hub id or folder, or its name at `endpoint`.
         endpoint: The URL of a chat completion server. It is sent the starts of a few texts per candidate.
@@ -70,31 +124,85 @@ def discover(
     layout = Layout.of(text_column, image_column, label_column, encoding)
     encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length)
     seed = check_seed(seed)
-    found = run(Request(train, model, label_map or {}, layout, encoders, count, llm, endpoint, seed, progress=verbose))
+    scoring = model, label_map or {}, threshold, pos_label
+    found = run(DiscoveryRequest(train, *scoring, layout, encoders, count, llm, endpoint, seed, progress=verbose))
     if verbose:
         console().print(found)
-        if has_images(found):
+        if image_strips(found):
             console().print(f"The images are shown in {show_images(found)}", soft_wrap=True)
     return found
 
 
-def run(request: Request) -> Discovery:
+def run(request: DiscoveryRequest) -> Discovery:
     """Search, and print nothing but progress."""
-    return _discover_shortcuts(request) if request.model is None else discover_slices(request)
+    return _discover_shortcuts(request) if request.model is None else _discover_slices(request)
 
 
-def _discover_shortcuts(request: Request) -> Discovery:
+def _discover_shortcuts(request: DiscoveryRequest) -> Discovery:
     whole = read_training(request.data, read_prompts({}), request.layout)
     if request.asks_llm and whole.layout.images:
         raise InputError("A language model reads texts, and these are images. Leave out --llm and --endpoint.")
     chosen = distinct_rows(whole, request.seed)
     llm = os.fspath(request.llm) if request.llm else None
     answer = open_language_model(llm, request.endpoint, request.seed) if request.asks_llm else None
-    sample = Sample.of(whole, chosen, request.encoders, request.seed, progress=request.progress)
+    sample = SearchSample.of(whole, chosen, request.encoders, request.seed, progress=request.progress)
     candidates = []
-    for rank, lead in enumerate(find_leads(sample, request.count), 1):
-        candidate = profile(sample, f"shortcut_{rank}", lead)
-        if answer and (described := describe(candidate, lead, sample, answer)):
-            candidate = profile(sample, candidate.name, described)
+    for rank, partition in enumerate(find_shortcuts(sample, request.count), 1):
+        candidate = profile_shortcut(sample, f"shortcut_{rank}", partition)
+        if answer and (described := describe(candidate, partition, sample, answer)):
+            candidate = profile_shortcut(sample, candidate.name, described)
         candidates.append(candidate)
-    return Discovery(candidates, len(sample.examples))
+    return Discovery(candidates, len(sample.examples), _notes_on_rows(sample))
+
+
+def _discover_slices(request: DiscoveryRequest) -> Discovery:
+    source, progress = ModelSource.of(request.model), request.progress
+    whole = read_for(source, request.data, request.layout)
+    chosen = distinct_rows(whole, request.seed)
+    threshold = None if request.threshold is None else float(request.threshold)
+    model = MappedClassifier.of(source, whole, request.label_map, request.pos_label, threshold)
+    sample = SearchSample.of(whole, chosen, request.encoders, request.seed, progress=progress)
+    examples = sample.examples
+    predicted, errors = model.try_on(examples, "Predicting" if progress else None)
+
+    kinds = [kind(sample) for kind in KINDS]
+    hypotheses = find_slices(kinds, examples.labels.numpy(), errors, request.seed)[: request.count]
+    slices = profile_slices(sample, hypotheses, errors, predicted, model.positive)
+    swaps = [] if examples.layout.images else try_swaps(model, sample, predicted, _words(hypotheses), progress=progress)
+
+    notes = [*(note for kind in kinds for note in kind.notes), *_notes_on_rows(sample)]
+    if (mistakes := int(errors.wrong.sum())) < _FEW_MISTAKES:
+        notes.append(
+            f"Mistakes are few ({mistakes}), so slices are easily missed. Give more rows that the model has not seen."
+        )
+    labels = {
+        examples.label_names[label]: Tally.of(errors.wrong[errors.labels == label])
+        for label in np.unique(errors.labels)
+    }
+    return Discovery(
+        [each.candidate for each in slices if each.candidate],
+        len(errors.rows),
+        notes,
+        model=source.name,
+        overall=Tally.of(errors.wrong),
+        labels=labels,
+        slices=slices,
+        swaps=swaps,
+        threshold=None if model.positive is None else threshold or 0.5,
+        pos_label=model.positive,
+        **error_rates({name: ErrorRate.of(tally) for name, tally in labels.items()}, model.positive),
+    )
+
+
+def _notes_on_rows(sample: SearchSample) -> list[str]:
+    """How the counts follow from the user's file, where they differ from it."""
+    total, read = len(sample.whole), len(sample.examples)
+    copies = f" {sample.copies:,} repeat another row, and copies count once." if sample.copies else ""
+    return [f"Of the data's {total:,} rows, {read:,} were searched.{copies}"] if read < total else []
+
+
+def _words(hypotheses: list[Hypothesis]) -> Iterator[Sequence[str]]:
+    """The words behind each slice, or behind the best of its twins that has some."""
+    for hypothesis in hypotheses:
+        if words := next(filter(None, (each.shape.trait.words for each in [hypothesis, *hypothesis.twins])), None):
+            yield words

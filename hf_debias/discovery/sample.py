@@ -1,6 +1,7 @@
 """The rows that a search reads."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,7 +26,7 @@ FEWEST_ROWS = 50
 
 
 @dataclass(frozen=True)
-class Sample:
+class SearchSample:
     """Distinct rows of the `whole` data, with their embeddings."""
 
     whole: Examples
@@ -33,7 +34,9 @@ class Sample:
     seed: int
 
     @classmethod
-    def of(cls, whole: Examples, chosen: Examples, encoders: EncoderChoice, seed: int, *, progress: bool) -> "Sample":
+    def of(
+        cls, whole: Examples, chosen: Examples, encoders: EncoderChoice, seed: int, *, progress: bool
+    ) -> "SearchSample":
         """Embed the chosen rows as `fit` would for a confounder that is described in words."""
         return cls(whole, encoders.encode(chosen, [_described(chosen, [PHRASES, PHRASES])], progress=progress), seed)
 
@@ -73,8 +76,19 @@ class Sample:
     @cached_property
     def places(self) -> list[int | None]:
         """For each row of the whole data, where it or its copy is in the sample."""
-        place_of = {key: place for place, key in enumerate(_keys(self.examples))}
-        return [place_of.get(key) for key in _keys(self.whole)]
+        place_of = {key: place for place, key in enumerate(self.examples.copy_keys)}
+        return [place_of.get(key) for key in self.whole.copy_keys]
+
+    @cached_property
+    def rows(self) -> list[int]:
+        """For each row of the sample, where it is in the whole data."""
+        row_of = _originals(self.whole)
+        return [row_of[key] for key in self.examples.copy_keys]
+
+    @property
+    def copies(self) -> int:
+        """How many rows of the whole data repeat another."""
+        return len(self.whole) - len(set(self.whole.copy_keys))
 
     def marks(self, values: Tensor) -> list[list[str]]:
         """For each side in values [n], its tell-tale words, or for images its nearest phrases."""
@@ -89,8 +103,8 @@ class Sample:
 
 
 def distinct_rows(examples: Examples, seed: int) -> Examples:
-    """Each labelled input once, since copies would count as evidence, and at most `SAMPLE_ROWS` of them."""
-    rows = torch.tensor(sorted({key: row for row, key in enumerate(_keys(examples))}.values()))
+    """Each input once, since copies would count as evidence, and at most `SAMPLE_ROWS` of them."""
+    rows = torch.tensor(sorted(_originals(examples).values()))
     if len(rows) < FEWEST_ROWS:
         raise InputError(
             f"{examples.table.name} has {len(rows)} different rows. Give at least {FEWEST_ROWS}, and hundreds at best."
@@ -100,8 +114,15 @@ def distinct_rows(examples: Examples, seed: int) -> Examples:
     return examples.subset(rows.tolist())
 
 
-def _keys(examples: Examples) -> Iterator[tuple[str, int]]:
-    return zip(examples.ids, examples.labels.tolist(), strict=True)
+def _originals(examples: Examples) -> dict[str, int]:
+    """By copy key, the row that stands for all copies: the first that has their commonest label."""
+    labelled = list(zip(examples.copy_keys, examples.labels.tolist(), strict=True))
+    votes = Counter(labelled)
+    originals: dict[str, int] = {}
+    for row, (key, label) in enumerate(labelled):
+        if key not in originals or votes[key, label] > votes[labelled[originals[key]]]:
+            originals[key] = row
+    return originals
 
 
 def _described(examples: Examples, prompts: Sequence[Sequence[str]]) -> Evidence:

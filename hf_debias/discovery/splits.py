@@ -12,7 +12,7 @@ from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
-from hf_debias.solvers.association import count_table, cramers_v, is_linked
+from hf_debias.solvers.association import count_table, cramers_v, is_linked, overlap
 from hf_debias.solvers.blas import one_blas_thread
 from hf_debias.solvers.contrasts import within_label_contrasts
 from hf_debias.solvers.groups import own_group_means
@@ -30,12 +30,14 @@ _CLEAR_GAP = 4.0
 _NESTED_GAP = 5.2
 _NESTED_ASSOCIATION = 0.3
 _MOST_SIDES = 6
+# A split cuts across the sides if it shifts some other rows by this share of what it shifts its own.
+_SAME_SHIFT = 0.7
 _WITHIN_LABEL_STARTS, _OVERALL_STARTS, _INDEPENDENT_STARTS = 6, 3, 12
 _STARTS = _WITHIN_LABEL_STARTS + _OVERALL_STARTS + _INDEPENDENT_STARTS
 
 
 @dataclass(frozen=True)
-class Split:
+class MixtureSplit:
     """Each row's side [n], the `gap` between the sides in standard deviations, and Cramér's V with the label.
 
     `association` is 0 if chance could explain it.
@@ -51,7 +53,7 @@ class Split:
         return self.association * max(self.gap - NO_GAP, 0.0)
 
 
-def find_splits(embeddings: Tensor, labels: Tensor, seed: int, hints: Tensor | None = None) -> list[Split]:
+def find_splits(embeddings: Tensor, labels: Tensor, seed: int, hints: Tensor | None = None) -> list[MixtureSplit]:
     """The splits of embeddings [n, d] that go with labels [n], the best first. Some overlap."""
     splits = sorted(two_way_splits(embeddings, labels, seed, hints), key=lambda split: -split.score)
     splits = [split for split in splits if split.score > 0]
@@ -62,12 +64,7 @@ def find_splits(embeddings: Tensor, labels: Tensor, seed: int, hints: Tensor | N
     return splits
 
 
-def overlap(first: Tensor, second: Tensor) -> float:
-    """Cramér's V of two splits [n]: 1 if one follows from the other."""
-    return cramers_v(count_table(first, second, int(first.max()) + 1, int(second.max()) + 1))
-
-
-def two_way_splits(embeddings: Tensor, labels: Tensor, seed: int, hints: Tensor | None = None) -> list[Split]:
+def two_way_splits(embeddings: Tensor, labels: Tensor, seed: int, hints: Tensor | None = None) -> list[MixtureSplit]:
     """The splits in two of embeddings [n, d] that hold within labels [n], whether or not they go with the label.
 
     Each column of `hints` [n, k] is one more score to start from.
@@ -114,17 +111,22 @@ def _starts(points: Tensor, labels: Tensor, seed: int) -> Tensor:
     return torch.cat(starts)
 
 
-def _measure(points: Tensor, labels: Tensor, values: Tensor, tests: int) -> Split:
+def _discriminant(points: Tensor, labels: Tensor, values: Tensor) -> tuple[Tensor, Tensor, float]:
+    """The contrast [k] between two sides within labels, Fisher's axis [k] for it, and the gap along that."""
     contrast = within_label_contrasts(points, labels, values[:, None], [2]).diff(dim=0)[0]
     noise = points - own_group_means(points, labels * 2 + values)
     covariance = noise.T @ noise / len(noise)
     axis = torch.linalg.solve(covariance + noise_ridge(covariance), contrast)
-    gap = float(axis @ contrast / (noise @ axis).std().clamp(min=1e-6))
+    return contrast, axis, float(axis @ contrast / (noise @ axis).std().clamp(min=1e-6))
+
+
+def _measure(points: Tensor, labels: Tensor, values: Tensor, tests: int) -> MixtureSplit:
+    contrast, axis, gap = _discriminant(points, labels, values)
     # The mixture knows the labels, and so can lean with them by itself. The test uses sides told without them.
     midpoint = (0.5 - values.float().mean()) * contrast
     blind = count_table(labels, ((points - midpoint) @ axis > 0).long(), int(labels.max()) + 1, 2)
     association = min(cramers_v(blind), overlap(labels, values)) if is_linked(blind, tests=tests) else 0.0
-    return Split(values, gap, association)
+    return MixtureSplit(values, gap, association)
 
 
 def _with_more_sides(values: Tensor, embeddings: Tensor, labels: Tensor, seed: int) -> Tensor:
@@ -134,8 +136,18 @@ def _with_more_sides(values: Tensor, embeddings: Tensor, labels: Tensor, seed: i
         rows = (values == side).nonzero().flatten()
         inner = two_way_splits(embeddings[rows], labels[rows], seed)
         strong = [each for each in inner if each.gap >= _NESTED_GAP and each.association >= _NESTED_ASSOCIATION]
+        strong = [each for each in strong if not _cuts_across(each.values, values == side, embeddings, labels)]
         if strong:
             values[rows[max(strong, key=lambda each: each.score).values == 1]] = values.max() + 1
         else:
             side += 1
     return values
+
+
+def _cuts_across(inner: Tensor, on_side: Tensor, embeddings: Tensor, labels: Tensor) -> bool:
+    """Whether a split of the rows `on_side` [n] divides the other rows too. It is then a shortcut of its own."""
+    points = main_components(embeddings, labels)
+    scores = points @ _discriminant(points[on_side], labels[on_side].unique(return_inverse=True)[1], inner)[1]
+    shift = (scores[on_side][inner == 1].mean() - scores[on_side][inner == 0].mean()).abs()
+    others = scores[~on_side]
+    return int(((others - others.median()).abs() > _SAME_SHIFT * shift).sum()) >= SMALLEST_SIDE_ROWS

@@ -1,70 +1,231 @@
-"""Candidates in words, and in the terminal."""
+"""Findings in words: for the terminal, for the comments of a prompts file, and as a page in the look of an audit's."""
 
-from collections.abc import Sequence
+import base64
+import io
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
 
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from hf_debias.discovery.candidates import Candidate, Side
+from hf_debias.data.images import open_image
+from hf_debias.discovery.partitions import LEAST_AGREEMENT
+from hf_debias.discovery.results import ErrorRate, Findings, Shortcut, ShortcutSide, Slice, SliceMistake, Tally
+from hf_debias.discovery.slices.search import FALSE_DISCOVERY_RATE
+from hf_debias.discovery.swaps import Swap
+from hf_debias.errors import InputError
 from hf_debias.terminal import one_line
+from hf_debias.version import __version__
 
-CAUTION = (
-    "Only a person can tell a shortcut from the real signal: both go with the label. Read the candidates, and use "
-    "only those that should have no bearing on it."
+METHOD = (
+    "Slices were found on half of the rows and confirmed on the other half, at a false discovery rate of "
+    f"{FALSE_DISCOVERY_RATE:.0%}. The rest are the other rows, weighted to have the slice's mix of labels. Ranges are "
+    "95% intervals."
 )
-NOTHING = (
-    "Found nothing: no style, topic, setting or set of words goes with the label more than chance would explain. A "
-    "subtle shortcut, or one that no row breaks, can still be there."
-)
+SWAPS = "Predictions after a change of words"
 _SHOWN_LABELS = 6
+_THUMBNAIL = (192, 192)
 
 
-def introduction(count: int) -> str:
-    """What the list is."""
+def overview(found: Findings) -> str:
+    """What the list is. For a model, how it does overall."""
+    if found.overall is None:
+        return (
+            f"Candidate shortcuts in {found.count:,} rows, the likeliest first. Cramér's V says how unevenly each "
+            "falls across the labels: 0 is evenly, 1 is label by label."
+        )
+    start = f"{one_line(str(found.model), 200)} gets {found.overall.accuracy:.1%} of {found.count:,} rows right"
+    if found.threshold is not None:
+        errors = " and ".join(
+            f"{each.rate:.1%} {name} ({each.errors:,} of {each.count:,})" for name, each in rates(found)
+        )
+        return (
+            f"{start}. At a threshold of {found.threshold:g} for the label {_label(found.pos_label)}, it has {errors}."
+        )
+    hardest = sorted(found.labels, key=lambda name: found.labels[name].accuracy)[:_SHOWN_LABELS]
+    return f"{start}: {', '.join(f'{found.labels[name].accuracy:.1%} of label {_label(name)}' for name in hardest)}."
+
+
+def caution(found: Findings) -> str:
+    """What the findings cannot say."""
+    if found.model is None:
+        return (
+            "Only a person can tell a shortcut from the real signal: both go with the label. Read the candidates, and "
+            "use only those that should have no bearing on it."
+        )
     return (
-        f"Candidate shortcuts in {count:,} rows, the likeliest first. Cramér's V says how unevenly each falls across "
-        "the labels: 0 is evenly, 1 is label by label."
+        "Only a person can tell a shortcut from rows that are simply hard. Repair only for what should have no "
+        "bearing on the label."
     )
 
 
-def heading(candidate: Candidate) -> str:
+def nothing(found: Findings) -> str:
+    """What it means to have found nothing."""
+    if found.model is None:
+        return (
+            "Found nothing: no style, topic, setting or set of words goes with the label more than chance would "
+            "explain. A subtle shortcut, or one that no row breaks, can still be there."
+        )
+    return (
+        "Found no slice: within each label, chance would explain where the mistakes fall. A slice with few rows here "
+        "can still fail, and rows that the model was trained on hide its failures."
+    )
+
+
+def heading(candidate: Shortcut) -> str:
     """A candidate's name, kind and strength."""
     kind = "a setting or style" if any(side.images for side in candidate.sides) else "a style or topic"
     kind = "a set of words" if candidate.kind == "keywords" else kind
     return f"{candidate.name}: {kind}, Cramér's V {candidate.association:.2f}"
 
 
-def shares(side: Side) -> str:
+def shares(side: ShortcutSide) -> str:
     """A side's rows, and how they fall across the labels."""
     total = sum(side.counts.values())
     labels = list(side.counts) if total else []
     if len(labels) > _SHOWN_LABELS:
         labels = sorted(labels, key=lambda label: -side.counts[label])[:_SHOWN_LABELS]
-    return f"{total:,}: " + ", ".join(f"{side.counts[name] / total:.0%} label {one_line(name, 30)}" for name in labels)
+    return f"{total:,}: " + ", ".join(f"{side.counts[name] / total:.0%} label {_label(name)}" for name in labels)
 
 
-def summary(side: Side) -> str:
-    """A side on one indented line."""
-    parts = [side.description, f"rows {shares(side)}", side.words and f"words: {', '.join(side.words[:8])}"]
-    return "  " + one_line(f"{side.name}: " + "; ".join(part for part in parts if part), 400)
+def rates(found: Findings | Slice) -> list[tuple[str, ErrorRate]]:
+    """The kinds of error that it has, by name."""
+    return [
+        (name, each) for name, each in (("false positives", found.false_positives), ("misses", found.misses)) if each
+    ]
 
 
-def candidates_view(candidates: Sequence[Candidate], count: int) -> RenderableType:
-    """All of them, for a terminal."""
-    return Group(f"{introduction(count)}\n", *map(_view, candidates), CAUTION) if candidates else Text(NOTHING)
+def mistake_kind(mistake: SliceMistake, found: Findings) -> str:
+    """What a mistake is called."""
+    return "mistake" if found.pos_label is None else "miss" if mistake.label == found.pos_label else "false positive"
 
 
-def _view(candidate: Candidate) -> RenderableType:
-    grid = Table.grid(padding=(0, 1))
-    grid.add_column(style="bold", no_wrap=True)
-    grid.add_column(style="dim", no_wrap=True)
-    grid.add_column(overflow="fold")
+def confirmation(found: Slice) -> str:
+    """The figures of the second half, which the search cannot have flattered."""
+    half = found.confirmation
+    p_value = "p < 0.001" if half.p_value < 0.001 else f"p = {half.p_value:.3f}"
+    return f"{half.accuracy:.1%} right against {half.rest.accuracy:.1%} in the second half, {p_value}"
+
+
+def prompts(found: Slice) -> str:
+    """How well a prompts file can stand for it."""
+    if found.candidate is None:
+        return "none describe it"
+    if found.agreement >= LEAST_AGREEMENT:
+        return found.candidate.name
+    return f"{found.candidate.name}, but they find only {found.agreement:.0%} of one side. Write your own"
+
+
+def flips(swap: Swap) -> str:
+    """How many predictions a swap changed."""
+    return f"{swap.flipped:,} of {swap.count:,} flip"
+
+
+def comments(found: Findings, candidate: Shortcut) -> list[str]:
+    """What a prompts file says above a candidate. It quotes no row."""
+    for rank, each in enumerate(found.slices, 1):
+        if each.candidate is candidate:
+            lines = [f"  {title}: {line}" for title, line in [*_figures(each), ("prompts", prompts(each))]]
+            return [one_line(f"Slice {rank}: {each.name}", 400), *lines]
+    sides = [f"{side.name}: " + "; ".join(" ".join(line) for line in _side_lines(side)) for side in candidate.sides]
+    return [heading(candidate), *(f"  {one_line(side, 400)}" for side in sides)]
+
+
+def terminal(found: Findings) -> RenderableType:
+    """All of it, for a terminal."""
+    blocks = [_block(f"{rank}. {each.name}", _slice_lines(each, found)) for rank, each in enumerate(found.slices, 1)]
+    if found.model is None:
+        blocks = [_block(heading(each), _shortcut_lines(each)) for each in found.candidates]
+    start = [f"{overview(found)}\n"] if blocks or found.model else []
+    swaps = [_block(SWAPS, _swap_lines(found.swaps))] if found.swaps else []
+    advice = [*([METHOD] if found.slices else []), caution(found)] if blocks else []
+    return Group(*start, *(blocks or [f"{nothing(found)}\n"]), *swaps, *found.notes, *advice)
+
+
+def page(found: Findings, *, whole: bool) -> str:
+    """A `whole` document, or else one element for a notebook. It has no script, font or file from elsewhere."""
+    template = _environment().get_template("discovery.html")
+    return template.render(found=found, whole=whole, say=sys.modules[__name__], version=__version__)
+
+
+def _label(name: str | None) -> str:
+    return one_line(str(name), 30)
+
+
+def _figures(found: Slice) -> Iterator[tuple[str, str]]:
+    def estimate(value: float, bounds: Tally | ErrorRate) -> str:
+        return f"{value:.1%} ({100 * bounds.low:.1f} to {100 * bounds.high:.1f})" if bounds.count else "unknown"
+
+    for name, each in rates(found):
+        rest = f", and {estimate(each.rest.rate, each.rest)} on the rest" if each.rest else ""
+        yield name, f"{estimate(each.rate, each)} on {each.count:,} rows{rest}"
+    own, others = (estimate(each.accuracy, each) for each in (found, found.rest))
+    yield "accuracy", f"{own} on {found.count:,} rows, and {others} on the rest"
+
+
+def _slice_lines(found: Slice, findings: Findings) -> Iterator[tuple[str, str]]:
+    yield from _figures(found)
+    yield "confirmed", confirmation(found)
+    for part in found.parts[:_SHOWN_LABELS] if len(found.parts) > 1 and not rates(found) else []:
+        rest = f", and {part.rest.accuracy:.1%} on the rest" if part.rest.count else ""
+        yield "label", f"{_label(part.label)}: {part.accuracy:.1%} on {part.count:,} rows{rest}"
+    yield from (("much like", name) for name in found.also)
+    for each in found.examples[:2]:
+        yield mistake_kind(each, findings), one_line(f"{each.label} as {each.prediction}: {each.text}", 130)
+    yield "prompts", prompts(found)
+
+
+def _side_lines(side: ShortcutSide) -> list[tuple[str, str]]:
+    lines = [("rows", shares(side)), ("meaning", side.description), ("words", ", ".join(side.words))]
+    return [(title, one_line(line, 300)) for title, line in lines if line]
+
+
+def _shortcut_lines(candidate: Shortcut) -> Iterator[tuple[str, str, str]]:
     for side in candidate.sides:
-        grid.add_row(f" {one_line(side.name, 24 if side.images else 16)}", "rows", shares(side))
-        for title, line in (("meaning", side.description), ("words", ", ".join(side.words))):
-            if line:
-                grid.add_row("", title, one_line(line, 300))
-        for example in [] if side.images else side.examples[:2]:
-            grid.add_row("", "text", one_line(example, 100))
-    return Group(Text(heading(candidate), "bold"), grid, "")
+        texts = [] if side.images else [("text", one_line(text, 100)) for text in side.examples[:2]]
+        for number, (title, line) in enumerate([*_side_lines(side), *texts]):
+            yield "" if number else one_line(side.name, 24 if side.images else 16), title, line
+
+
+def _swap_lines(swaps: list[Swap]) -> Iterator[tuple[str, str]]:
+    for swap in swaps:
+        yield flips(swap), one_line(swap.name, 200)
+        if example := swap.example:
+            for label, text in (("from", "before"), ("to", "after")):
+                yield "", one_line(f"{example[label]}: {example[text]}", 100)
+
+
+def _block(title: str, lines: Iterable[tuple[str, ...]]) -> RenderableType:
+    """A heading over a grid, whose last column is text and whose others name it."""
+    rows, grid = list(lines), Table.grid(padding=(0, 2), pad_edge=True)
+    for style in ("bold", "dim")[3 - len(rows[0]) :]:
+        grid.add_column(style=style, no_wrap=True)
+    grid.add_column(overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(one_line(cell, 400)) for cell in row))
+    return Group(Text(one_line(title, 400), "bold"), grid, "")
+
+
+@cache
+def _environment() -> Environment:
+    loader = ChoiceLoader([PackageLoader("hf_debias.discovery"), PackageLoader("hf_debias.auditing")])
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"one_line": one_line, "thumbnail": _thumbnail}
+    return environment
+
+
+def _thumbnail(source: Any) -> str:
+    try:
+        image = open_image(source)
+    except InputError:  # it was moved since the search
+        return ""
+    image.thumbnail(_THUMBNAIL)
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", quality=80)
+    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

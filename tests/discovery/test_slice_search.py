@@ -10,12 +10,12 @@ from scipy.stats import fisher_exact
 from hf_debias.data.examples import read_training
 from hf_debias.data.layout import Layout
 from hf_debias.data.prompts import read_prompts
-from hf_debias.discovery.sample import Sample
+from hf_debias.discovery.profiles import slice_and_rest, slice_name
+from hf_debias.discovery.sample import SearchSample
+from hf_debias.discovery.slices.errors import RowErrors
 from hf_debias.discovery.slices.kinds import KINDS
-from hf_debias.discovery.slices.outcomes import Outcomes
-from hf_debias.discovery.slices.profiles import Profiler
 from hf_debias.discovery.slices.search import find_slices
-from hf_debias.discovery.slices.swaps import _changes, _edited
+from hf_debias.discovery.swaps import _changes, _edited
 from hf_debias.encoders.encoded import Encoded
 
 ROWS = 900
@@ -38,7 +38,7 @@ def sample():
     }
     examples = read_training(columns, read_prompts({}), Layout.of(["first", "second"]))
     embeddings = rng.normal(size=(ROWS, 12)) + 9 * CLUSTERED[:, None] * np.eye(12)[0] + np.eye(12)[1 + LABELS]
-    return Sample(examples, Encoded(examples, torch.tensor(embeddings).float(), None), 0)
+    return SearchSample(examples, Encoded(examples, torch.tensor(embeddings).float(), None), 0)
 
 
 @pytest.fixture(scope="module")
@@ -47,9 +47,8 @@ def search(sample):
 
     def run(rates, seed=0):
         wrong = np.random.default_rng(100 + seed).random(ROWS) < rates
-        outcomes = Outcomes(np.arange(ROWS), LABELS, wrong, wrong.astype(float), 3)
-        name = Profiler(sample, [], outcomes)._name
-        return {name(each.shape): each for each in find_slices(kinds, LABELS, outcomes, seed)}
+        errors = RowErrors(np.arange(ROWS), LABELS, wrong, wrong.astype(float), 3)
+        return {slice_name(each.shape, sample.examples): each for each in find_slices(kinds, LABELS, errors, seed)}
 
     return run
 
@@ -78,8 +77,8 @@ def test_two_causes_are_two_slices(search):
 
 def test_of_many_values_the_prompts_keep_the_one_that_fails(search, sample):
     shape = search(np.where(NORTH, 0.7, 0.05))["texts where town is north"].shape
-    name, lead = shape.trait.confounder(sample, shape.named)
-    assert (name, list(lead.keywords), lead.values.tolist()) == (None, ["north", "other"], (~NORTH).tolist())
+    name, partition = shape.trait.confounder(sample, shape.named)
+    assert (name, list(partition.keywords), partition.values.tolist()) == (None, ["north", "other"], (~NORTH).tolist())
 
 
 def test_random_mistakes_seldom_give_a_slice_even_if_one_label_is_hard(search):
@@ -91,15 +90,15 @@ def test_a_model_that_is_always_right_or_wrong_has_no_slice(rate, search):
     assert search(rate) == {}
 
 
-def test_the_chance_is_fishers_for_one_label_and_that_of_shuffles_for_several():
+def test_the_p_value_is_fishers_for_one_label_and_that_of_shuffles_for_several():
     rng = np.random.default_rng(2)
     wrong = rng.random(ROWS) < 0.1 + 0.1 * LABELS + 0.05 * NORTH
-    outcomes = Outcomes(np.arange(ROWS), LABELS, wrong, wrong.astype(float), 3)
+    errors = RowErrors(np.arange(ROWS), LABELS, wrong, wrong.astype(float), 3)
     table = [[(wrong & side).sum(), (~wrong & side).sum()] for side in (NORTH, ~NORTH)]
-    assert replace(outcomes, labels=0 * LABELS).chance(NORTH) == pytest.approx(fisher_exact(table, "greater").pvalue)
+    assert replace(errors, labels=0 * LABELS).p_value(NORTH) == pytest.approx(fisher_exact(table, "greater").pvalue)
     own = [label == LABELS for label in range(3)]
     shuffled = sum(rng.permuted(np.tile(wrong[rows], (4000, 1)), axis=1)[:, NORTH[rows]].sum(1) for rows in own)
-    assert outcomes.chance(NORTH) == pytest.approx(np.mean(shuffled >= wrong[NORTH].sum()), abs=0.02)
+    assert errors.p_value(NORTH) == pytest.approx(np.mean(shuffled >= wrong[NORTH].sum()), abs=0.02)
 
 
 def test_swaps_keep_case_and_whole_words():
@@ -108,3 +107,12 @@ def test_swaps_keep_case_and_whole_words():
     assert _edited(texts, changes["swap terms of gender"]) == {0: ("She told HIS of the theme", "@Acme or bolt")}
     assert _edited(texts, changes["swap “acme”, “bolt”"])[0][1] == "@Bolt or acme"
     assert _edited(texts, changes["remove “new york”"]) == {1: ("in now", "hers")}
+
+
+def test_the_rest_has_the_slices_mix_of_labels():
+    cells = [(0, True, 280, 400), (1, True, 5, 100), (0, False, 95, 100), (1, False, 140, 400)]
+    labels, members, wrong = np.array([(y, m, row >= right) for y, m, right, n in cells for row in range(n)]).T
+    own, rest = slice_and_rest(members == 1, RowErrors(np.arange(1000), labels, wrong == 1, 1.0 * wrong, 2))
+    assert (own.accuracy, rest.accuracy, rest.count) == pytest.approx((0.57, 0.83, 500))
+    draws = np.random.default_rng(0).binomial([100, 400], [0.95, 0.35], (4000, 2)) @ [0.8 / 100, 0.2 / 400]
+    assert np.mean((rest.low < draws) & (draws < rest.high)) >= 0.95

@@ -2,12 +2,15 @@
 
 import html
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from datasets import Dataset
 from scipy.stats import binomtest
+from transformers import BertForSequenceClassification, pipeline
 
 import hf_debias
 from hf_debias import InputError
@@ -57,7 +60,8 @@ def test_the_column_names_the_one_slice_and_its_figures_are_the_rows(found, rows
     right = np.array(hf_debias.predict(model, rows)["prediction"]) == rows["label"]
     interval = binomtest(int(right[first.rows].sum()), first.count).proportion_ci(method="wilson")
     assert (first.accuracy, first.low, first.high) == pytest.approx((right[first.rows].mean(), *interval), abs=1e-6)
-    assert first.rest.accuracy == pytest.approx(right.drop(first.rows).mean())
+    by_label, mix = right.drop(first.rows).groupby(rows["label"]).mean(), rows["label"][first.rows]
+    assert first.rest.accuracy == pytest.approx(by_label[mix].mean())
     assert first.confirmation.count == pytest.approx(first.count / 2, abs=3)
     assert all(rows["text"][each.row - 1] == each.text and not right[each.row - 1] for each in first.examples)
     assert found.to_pandas()["count"].tolist() == [first.count]
@@ -145,8 +149,79 @@ def test_bad_input_is_refused_before_encoding(discover, rows, tiny_classifier, a
         (rows, {"label_map": {"typo": "ok"}}, "starts from 'typo'"),
         (rows, {"model": None, "label_map": {"a": "ok"}}, "--model"),
         (rows, {"llm": "any"}, "Leave out --llm"),
+        (rows, {"model": None, "threshold": 0.1}, "--threshold.*--model"),
+        (rows, {"threshold": 50}, "between 0 and 1"),
+        (rows, {"threshold": float("nan")}, "between 0 and 1"),
+        (rows, {"pos_label": "spam"}, "Choose from 'ok', 'toxic'"),
         (animals, {}, "classifies texts"),
     ]:
         with pytest.raises(InputError, match=message):
             discover(data, **options)
     assert not empty_cache.exists()
+
+
+@pytest.fixture(scope="module")
+def stock(tiny_bert_config, tiny_tokenizer, tmp_path_factory):
+    def make(names, **settings):
+        folder = tmp_path_factory.mktemp("stock")
+        torch.manual_seed(0)
+        config = tiny_bert_config(id2label=dict(enumerate(names)), initializer_range=0.5, **settings)
+        BertForSequenceClassification(config).save_pretrained(folder)
+        tiny_tokenizer.save_pretrained(folder)
+        return str(folder)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("names", "settings", "pos_label"),
+    [
+        (["toxic", "ok"], {}, None),
+        (["toxic", "ok"], {}, "toxic"),
+        (["toxic", "spam", "threat"], {"problem_type": "multi_label_classification"}, None),
+    ],
+)
+def test_a_model_is_judged_at_the_threshold(names, settings, pos_label, discover, rows, stock):
+    model, positive = stock(names, **settings), pos_label or ("toxic" if settings else "ok")
+    answers = pipeline("text-classification", model)(list(rows["text"]), top_k=None, batch_size=64)
+    scores = np.array([next(each["score"] for each in row if each["label"] == positive) for row in answers])
+    threshold = np.sort(scores)[60:62].mean()
+    truth = (scores > np.median(scores)) ^ (rows.index % 5 == 0)
+    labels = np.where(truth, positive, "ok" if positive == "toxic" else "toxic")
+    found = discover(rows.assign(label=labels), model=model, threshold=threshold, pos_label=pos_label).to_dict()
+    assert (found["threshold"], found["pos_label"]) == (threshold, positive)
+    assert found["false_positives"]["errors"] == (scores[~truth] >= threshold).sum()
+    assert found["misses"]["rate"] == pytest.approx((scores[truth] < threshold).mean())
+
+
+def test_a_threshold_needs_two_classes(discover, rows, stock):
+    with pytest.raises(InputError, match="one of 3 classes, and --threshold is for a binary"):
+        discover(rows, model=stock(["ok", "toxic", "spam"]), threshold=0.3)
+
+
+def test_slices_speak_of_false_positives_and_misses(found, rows):
+    (first,) = found.slices
+    harmless = rows["label"][first.rows].eq("ok").sum()
+    assert (first.false_positives.errors, first.false_positives.rest.errors) == (harmless, 0)
+    assert first.misses.count == first.count - harmless
+    for text in (str(found), found._repr_html_().lower()):
+        assert ("false positives" in text, "misses" in text) == (True, True)
+
+
+def test_the_suggested_command_carries_the_threshold(run_cli, rows, model, tiny_encoder, tmp_path):
+    data, out = tmp_path / "my $rows.csv", tmp_path / "found.toml"
+    rows.to_csv(data, index=False)
+    result = run_cli("discover", data, "--model", model, "--encoder", tiny_encoder, "--threshold", "0.4", "--out", out)
+    words = shlex.split(result.stdout.splitlines()[-1])
+    assert words[:10] == [
+        *("hf-debias", "repair", str(model), str(data), "--prompts", str(out)),
+        *("--threshold", "0.4", "--pos-label", "toxic"),
+    ]
+
+
+def test_copies_in_any_case_or_spacing_change_nothing(discover, rows, found):
+    loud = rows.assign(text=rows["text"].str.upper().str.replace(" ", "  "))
+    mislabelled = rows.assign(label=rows["label"].map({"ok": "toxic", "toxic": "ok"}))
+    again = discover(pd.concat([rows, loud, mislabelled], ignore_index=True)).to_dict()
+    assert f"{3 * len(rows)} rows, {len(rows)} were searched" in again["notes"].pop()
+    assert again == found.to_dict()

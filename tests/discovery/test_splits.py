@@ -40,3 +40,12 @@ def test_nothing_is_found_where_every_split_is_even():
 
 def test_identical_embeddings_have_no_split():
     assert find_splits(torch.ones(100, 8) / 3, torch.arange(100) % 2, seed=0) == []
+
+
+def test_a_second_shortcut_is_not_folded_into_the_first():
+    embeddings, labels, values = planted([[400, 100], [100, 400]])
+    second = labels ^ (torch.rand(1000, generator=torch.Generator().manual_seed(1)) < 0.25)
+    embeddings[:, 30] += 7 * second
+    assert [int(each.values.max()) for each in find_splits(embeddings, labels, seed=0)[:1]] == [1]
+    for truth in (values, second):
+        assert max(adjusted_rand_score(truth, each.values) for each in find_splits(embeddings, labels, seed=0)) > 0.95

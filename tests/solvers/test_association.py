@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import torch
-from scipy.stats import fisher_exact
-from scipy.stats.contingency import association
+from scipy.stats import chi2_contingency, fisher_exact
+from scipy.stats.contingency import association, crosstab
 
-from hf_debias.solvers.association import cramers_v, excess_chance, is_linked
+from hf_debias.solvers.association import cramers_v, excess_p_values, is_linked, overlap, partial_association
 
 
 def test_cramers_v_matches_scipy():
@@ -12,9 +12,9 @@ def test_cramers_v_matches_scipy():
     assert cramers_v(torch.tensor([*counts, [0, 0, 0]])) == pytest.approx(association(counts))
 
 
-def test_excess_chance_is_fishers_test():
-    chances = excess_chance(np.array([[12], [3]]), np.array([40, 60]))
-    assert chances[:, 0] == pytest.approx([fisher_exact([[12, 28], [3, 57]], alternative="greater").pvalue, 1])
+def test_excess_p_values_is_fishers_test():
+    p_values = excess_p_values(np.array([[12], [3]]), np.array([40, 60]))
+    assert p_values[:, 0] == pytest.approx([fisher_exact([[12, 28], [3, 57]], alternative="greater").pvalue, 1])
 
 
 def test_a_link_must_be_both_sure_and_strong():
@@ -26,3 +26,13 @@ def test_a_link_must_be_both_sure_and_strong():
 def test_evidence_adds_up_over_many_small_labels():
     assert is_linked(torch.tensor([[13, 2], [2, 13]] * 10), tests=21)
     assert not is_linked(torch.tensor([[9, 6], [6, 9]] * 10), tests=21)
+
+
+def test_two_effects_of_a_label_are_unrelated_within_it():
+    labels = torch.arange(200) // 100
+    first, second = labels ^ (torch.arange(200) % 10 == 0), labels ^ (torch.arange(200) % 100 < 10)
+    assert overlap(first, second) > 0.6
+    assert partial_association(first, second, labels) == pytest.approx((0, 1))
+    table = crosstab(first, second).count
+    expected = association(table), chi2_contingency(table, correction=False).pvalue
+    assert partial_association(first, second, 0 * labels) == pytest.approx(expected, rel=1e-6, abs=0)

@@ -7,9 +7,9 @@ from math import log
 import numpy as np
 from scipy.stats import false_discovery_control
 
-from hf_debias.discovery.slices.outcomes import Outcomes
-from hf_debias.discovery.slices.shapes import Shape, best_shape
-from hf_debias.discovery.slices.traits import Kind
+from hf_debias.discovery.slices.errors import RowErrors
+from hf_debias.discovery.slices.shapes import SliceRule, best_shape
+from hf_debias.discovery.slices.traits import SliceKind
 
 FALSE_DISCOVERY_RATE = 0.05
 FEWEST_ROWS = 8
@@ -26,55 +26,61 @@ _OWN_SHARE = 0.5
 
 
 @dataclass(eq=False)
-class Suspect:
-    """A slice of some `kind`, with the `twins` that hold much the same rows. `chance` is its adjusted p-value."""
+class Hypothesis:
+    """A slice of some `kind`, with the `twins` that hold much the same rows. `p_value` is adjusted."""
 
-    shape: Shape
-    kind: Kind
-    twins: list["Suspect"] = field(default_factory=list)
-    chance: float = 1.0
+    shape: SliceRule
+    kind: SliceKind
+    twins: list["Hypothesis"] = field(default_factory=list)
+    p_value: float = 1.0
 
     @property
     def cost(self) -> float:
         """The score that the best of its kind's tries would reach by chance."""
         return 2 * log(self.kind.tries)
 
-    def is_like(self, other: "Suspect") -> bool:
+    def is_like(self, other: "Hypothesis") -> bool:
         """Whether the two say the same."""
-        return likeness(self.shape, other.shape) > (_SAME if self.kind.recorded > other.kind.recorded else _ALIKE)
+        return likeness(self.shape, other.shape) > (_ALIKE if self.yields_to(other) else _SAME)
+
+    def yields_to(self, other: "Hypothesis") -> bool:
+        """Whether the other can explain it away. A guess never explains a column, nor a medley a fixed phrase."""
+        return other.kind.recorded >= self.kind.recorded and not (other.shape.trait.mixed and self.shape.trait.fixed)
 
 
-def find_slices(kinds: Sequence[Kind], labels: np.ndarray, outcomes: Outcomes, seed: int) -> list[Suspect]:
+def find_slices(kinds: Sequence[SliceKind], labels: np.ndarray, errors: RowErrors, seed: int) -> list[Hypothesis]:
     """The confirmed slices of a sample with labels [n], the best supported first. Plainer `kinds` come earlier."""
-    finding, confirming = outcomes.halves(seed)
-    suspects = [Suspect(best_shape(trait, labels, finding), kind) for kind in kinds for trait in kind.traits(finding)]
-    suspects = [
-        each for each in suspects if each.shape.score > _LEAST_SCORE and each.shape.members.sum() >= FEWEST_ROWS
+    finding, confirming = errors.halves(seed)
+    hypotheses = [
+        Hypothesis(best_shape(trait, labels, finding), kind) for kind in kinds for trait in kind.traits(finding)
     ]
-    suspects.sort(key=lambda each: each.cost - each.shape.score)
-    confirmed = _confirmed([_plainest(each, kinds) for each in _distinct(suspects)], confirming)
-    confirmed.sort(key=lambda each: each.cost - max(outcomes.strength(each.shape.members), 0) ** 2)
-    return _unexplained(confirmed, outcomes)
+    hypotheses = [
+        each for each in hypotheses if each.shape.score > _LEAST_SCORE and each.shape.members.sum() >= FEWEST_ROWS
+    ]
+    hypotheses.sort(key=lambda each: each.cost - each.shape.score)
+    confirmed = _confirmed([_plainest(each, kinds) for each in _distinct(hypotheses)], confirming)
+    confirmed.sort(key=lambda each: each.cost - max(errors.strength(each.shape.members), 0) ** 2)
+    return _unexplained(confirmed, errors)
 
 
-def likeness(first: Shape, second: Shape) -> float:
+def likeness(first: SliceRule, second: SliceRule) -> float:
     """The correlation of two slices within labels: 1 if they hold the same rows."""
     labels, sizes = first.labels, np.bincount(first.labels).clip(1)
     one, other = (each.members - (np.bincount(labels, each.members) / sizes)[labels] for each in (first, second))
     return float(one @ other / np.sqrt((one @ one) * (other @ other) + 1e-9))
 
 
-def _distinct(suspects: list[Suspect]) -> list[Suspect]:
-    heads: list[Suspect] = []
-    for suspect in suspects:
-        if head := next(filter(suspect.is_like, heads), None):
-            head.twins.append(suspect)
+def _distinct(hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+    heads: list[Hypothesis] = []
+    for hypothesis in hypotheses:
+        if head := next(filter(hypothesis.is_like, heads), None):
+            head.twins.append(hypothesis)
         elif len(heads) < _MOST_TESTS:
-            heads.append(suspect)
+            heads.append(hypothesis)
     return heads
 
 
-def _plainest(head: Suspect, kinds: Sequence[Kind]) -> Suspect:
+def _plainest(head: Hypothesis, kinds: Sequence[SliceKind]) -> Hypothesis:
     family = [head, *head.twins]
     rivals = [each for each in family if each.kind.recorded or each.shape.score >= _AS_GOOD * head.shape.score]
     same = [each for each in rivals if each is head or likeness(each.shape, head.shape) > _SAME]
@@ -84,25 +90,25 @@ def _plainest(head: Suspect, kinds: Sequence[Kind]) -> Suspect:
     return chosen
 
 
-def _confirmed(suspects: list[Suspect], confirming: Outcomes) -> list[Suspect]:
+def _confirmed(hypotheses: list[Hypothesis], confirming: RowErrors) -> list[Hypothesis]:
     """Benjamini and Hochberg's procedure, with weights that the first half has settled: the likelier, the more."""
-    if not suspects:
+    if not hypotheses:
         return []
-    weights = 1 / np.arange(1, len(suspects) + 1)
-    chances = np.array([confirming.chance(each.shape.members) for each in suspects]) * weights.mean() / weights
-    for suspect, chance in zip(suspects, false_discovery_control(chances.clip(0, 1)), strict=True):
-        suspect.chance = float(chance)
-    return [each for each in suspects if each.chance <= FALSE_DISCOVERY_RATE]
+    weights = 1 / np.arange(1, len(hypotheses) + 1)
+    p_values = np.array([confirming.p_value(each.shape.members) for each in hypotheses]) * weights.mean() / weights
+    for hypothesis, p_value in zip(hypotheses, false_discovery_control(p_values.clip(0, 1)), strict=True):
+        hypothesis.p_value = float(p_value)
+    return [each for each in hypotheses if each.p_value <= FALSE_DISCOVERY_RATE]
 
 
-def _unexplained(confirmed: list[Suspect], outcomes: Outcomes) -> list[Suspect]:
+def _unexplained(confirmed: list[Hypothesis], errors: RowErrors) -> list[Hypothesis]:
     """Leave out the slices whose mistakes are those of better ones."""
     kept = confirmed[:1]
-    for suspect in confirmed[1:]:
-        better = [each.shape.members for each in kept if each.kind.recorded >= suspect.kind.recorded]
-        alone, beside = (outcomes.chance(suspect.shape.members, apart) for apart in ([], better))
-        if beside * suspect.kind.tries < _ADDS and beside <= max(alone, 1e-300) ** _OWN_SHARE:
-            kept.append(suspect)
-        elif head := next(filter(suspect.is_like, kept), None):
-            head.twins += [suspect, *suspect.twins]
+    for hypothesis in confirmed[1:]:
+        better = [each.shape.members for each in kept if hypothesis.yields_to(each)]
+        alone, beside = (errors.p_value(hypothesis.shape.members, apart) for apart in ([], better))
+        if beside * hypothesis.kind.tries < _ADDS and beside <= max(alone, 1e-300) ** _OWN_SHARE:
+            kept.append(hypothesis)
+        elif head := next(filter(hypothesis.is_like, kept), None):
+            head.twins += [hypothesis, *hypothesis.twins]
     return kept

@@ -6,14 +6,14 @@ from math import log
 
 import numpy as np
 
-from hf_debias.discovery.slices.outcomes import Outcomes
+from hf_debias.discovery.slices.errors import RowErrors
 from hf_debias.discovery.slices.traits import Trait
 
 NONE = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class SliceRule:
     """A slice of rows with `labels` [n]. Each label's choice is `NONE`, a value, or size + v for all values but v.
 
     `score` is the squared excess of losses, less the cost of the choices.
@@ -41,7 +41,7 @@ class Shape:
         return self.trait.condition(value, not holds)
 
 
-def best_shape(trait: Trait, labels: np.ndarray, finding: Outcomes) -> Shape:
+def best_shape(trait: Trait, labels: np.ndarray, finding: RowErrors) -> SliceRule:
     """The best of three: one choice for all labels, each label away from its usual value, or a choice per label."""
     size, every = trait.size, np.arange(finding.classes)
     counts, losses = finding.tally(trait.values, size)
@@ -61,4 +61,4 @@ def best_shape(trait: Trait, labels: np.ndarray, finding: Outcomes) -> Shape:
     own = np.where(gains.max(1) > 0, gains.argmax(1), NONE), gains.max(1).clip(0).sum()
 
     choices, score = max(unusual, common, own, key=lambda shape: shape[1])
-    return Shape(trait, labels, choices, float(score))
+    return SliceRule(trait, labels, choices, float(score))

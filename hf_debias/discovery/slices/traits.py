@@ -8,9 +8,9 @@ from typing import ClassVar
 import numpy as np
 import torch
 
-from hf_debias.discovery.leads import Lead, prompted
-from hf_debias.discovery.sample import Sample
-from hf_debias.discovery.slices.outcomes import Outcomes
+from hf_debias.discovery.partitions import Partition, prompted
+from hf_debias.discovery.sample import SearchSample
+from hf_debias.discovery.slices.errors import RowErrors
 
 # A prompts file lists all of a trait's values up to so many, and else only those that a slice names.
 MOST_VALUES = 8
@@ -32,7 +32,7 @@ class Trait(ABC):
     def condition(self, value: int, holds: bool) -> str:
         """Words that follow "rows", for those that have a value or, unless it `holds`, for all others."""
 
-    def confounder(self, sample: Sample, named: Sequence[int]) -> tuple[str | None, Lead | None]:
+    def confounder(self, sample: SearchSample, named: Sequence[int]) -> tuple[str | None, Partition | None]:
         """Its name in a prompts file, if it has one of its own, and prompts that tell the `named` values apart."""
         values = self.values
         if self.size > MOST_VALUES:
@@ -40,12 +40,22 @@ class Trait(ABC):
         return None, prompted(sample, torch.from_numpy(np.unique(values, return_inverse=True)[1]))
 
     @property
+    def fixed(self) -> bool:
+        """Whether it is a fixed phrase, and so surely one thing."""
+        return False
+
+    @property
+    def mixed(self) -> bool:
+        """Whether its values can cross several things."""
+        return False
+
+    @property
     def words(self) -> Sequence[str]:
         """The words that decide it, which can be swapped or removed in a text."""
         return ()
 
 
-class Kind(ABC):
+class SliceKind(ABC):
     """One source of traits. It is made without the model's mistakes, and later shown only half of them.
 
     `tries` is how many traits it has to choose from: the more, the more evidence each needs. `notes` are for the user.
@@ -58,31 +68,31 @@ class Kind(ABC):
     notes: Sequence[str] = ()
 
     @abstractmethod
-    def __init__(self, sample: Sample) -> None: ...
+    def __init__(self, sample: SearchSample) -> None: ...
 
     @abstractmethod
-    def traits(self, finding: Outcomes) -> Sequence[Trait]:
+    def traits(self, finding: RowErrors) -> Sequence[Trait]:
         """The traits that are worth a look."""
 
 
-class FixedKind(Kind):
+class FixedKind(SliceKind):
     """A kind with so few traits that all get a look."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: SearchSample) -> None:
         self._traits = [trait for trait in self.propose(sample) if trait.values.min() < trait.values.max()]
         self.tries = len(self._traits)
 
     @abstractmethod
-    def propose(self, sample: Sample) -> Iterator[Trait]:
+    def propose(self, sample: SearchSample) -> Iterator[Trait]:
         """All of its traits."""
 
-    def traits(self, finding: Outcomes) -> Sequence[Trait]:
+    def traits(self, finding: RowErrors) -> Sequence[Trait]:
         """All of them, whatever the mistakes."""
         return self._traits
 
 
 @dataclass(frozen=True, eq=False)
-class Threshold(Trait):
+class Cutoff(Trait):
     """Whether a number is above a `limit`, as 1, or not. `subject` names it, and `unit` follows the limit."""
 
     subject: str
@@ -95,15 +105,10 @@ class Threshold(Trait):
         return f"where {self.subject} is {'over' if value == holds else 'at most'} {limit}{self.unit}"
 
 
-def thresholds(numbers: np.ndarray, subject: str, unit: str = "") -> Iterator[Threshold]:
+def thresholds(numbers: np.ndarray, subject: str, unit: str = "") -> Iterator[Cutoff]:
     """Cuts of numbers [n] near a few quantiles. NaN is above no limit."""
     known = numbers[np.isfinite(numbers)]
     if len(known):
         digits = 2 - int(np.log10(np.ptp(known) or 1))  # a limit that reads well, and is the one that is used
         for limit in np.unique(np.quantile(known, _SHARES).round(digits)):
-            yield Threshold((numbers > limit).astype(int), subject, float(limit), unit)
-
-
-def quoted(words: Sequence[str], joint: str = ", ") -> str:
-    """The first few words, for a name."""
-    return joint.join(f"“{word}”" for word in words[:3])
+            yield Cutoff((numbers > limit).astype(int), subject, float(limit), unit)

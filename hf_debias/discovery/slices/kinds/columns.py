@@ -12,8 +12,8 @@ import torch
 from hf_debias.data.examples import Examples
 from hf_debias.data.prompts import Keywords
 from hf_debias.data.values import value_key
-from hf_debias.discovery.leads import Lead
-from hf_debias.discovery.sample import Sample
+from hf_debias.discovery.partitions import Partition
+from hf_debias.discovery.sample import SearchSample
 from hf_debias.discovery.slices.traits import MOST_VALUES, FixedKind, Trait, thresholds
 from hf_debias.errors import listing
 from hf_debias.groups.columns import values_in
@@ -45,7 +45,7 @@ class Category(Trait):
         name = (self.names[value] or "empty") if value < len(self.names) else "a rare value"
         return f"where {one_line(self.column, 40)} is {'' if holds else 'not '}{one_line(name, 40)}"
 
-    def confounder(self, sample: Sample, named: Sequence[int]) -> tuple[str | None, Lead | None]:
+    def confounder(self, sample: SearchSample, named: Sequence[int]) -> tuple[str | None, Partition | None]:
         """Keywords in the column. With all of its values they take its name, so that `--eval` reads it too."""
         few = self.size <= MOST_VALUES
         names = [name for value, name in enumerate(self.names) if name and (few or value in named)]
@@ -58,17 +58,17 @@ class Category(Trait):
             return super().confounder(sample, named)
         side_of = {self.names.index(name): side for side, name in enumerate(keywords)}
         meant = torch.tensor([side_of.get(value, len(keywords)) for value in self.values.tolist()])
-        lead = Lead.of_keywords(sample, keywords | {rest: Keywords(())}).in_place_of(meant)
-        return self.column if whole else None, lead
+        partition = Partition.of_keywords(sample, keywords | {rest: Keywords(())}).in_place_of(meant)
+        return self.column if whole else None, partition
 
 
-class Columns(FixedKind):
+class ColumnSlices(FixedKind):
     """Categories as they are, and numbers by a few cuts. Never ids, the label or a model's outputs."""
 
     name = "column"
     recorded = True
 
-    def propose(self, sample: Sample) -> Iterator[Trait]:
+    def propose(self, sample: SearchSample) -> Iterator[Trait]:
         """The traits of each column. Those that are passed over on a guess are named in a note."""
         table, layout = sample.examples.table, sample.examples.layout
         inputs = [layout.image_column] if layout.image_column else layout.text_columns

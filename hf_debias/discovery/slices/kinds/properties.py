@@ -7,7 +7,7 @@ import numpy as np
 import regex
 
 from hf_debias.data.images import open_image
-from hf_debias.discovery.sample import Sample
+from hf_debias.discovery.sample import SearchSample
 from hf_debias.discovery.slices.traits import FixedKind, Trait, thresholds
 
 _SIDE = 128  # images are measured at one size, so that sharpness does not depend on theirs
@@ -29,12 +29,12 @@ _OF_IMAGES = {"brightness": "%", "contrast": "%", "saturation": "%", "fine detai
 _OF_IMAGES |= {"size": " pixels", "width": "% of height"}
 
 
-class Properties(FixedKind):
+class PropertySlices(FixedKind):
     """Length, capitals and the like, a pair's shared words, or an image's brightness, colour, detail and size."""
 
     name = "property"
 
-    def propose(self, sample: Sample) -> Iterator[Trait]:
+    def propose(self, sample: SearchSample) -> Iterator[Trait]:
         """A few cuts of each measure."""
         inputs, columns = sample.examples.inputs, sample.examples.layout.text_columns
         if sample.examples.layout.images:

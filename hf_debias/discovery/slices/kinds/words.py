@@ -1,4 +1,4 @@
-"""Texts that hold a word, a phrase of two words, or one of several words that stand in for each other."""
+"""Texts that hold a word, a phrase, or one of several words that stand in for each other."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,15 +9,13 @@ from scipy import sparse
 
 from hf_debias.data.prompts import Keywords
 from hf_debias.data.values import value_key
-from hf_debias.discovery.known_words import IDENTITY, NEGATION
-from hf_debias.discovery.leads import Lead
-from hf_debias.discovery.sample import Sample
-from hf_debias.discovery.slices.outcomes import Outcomes
+from hf_debias.discovery.partitions import Partition
+from hf_debias.discovery.sample import SearchSample
+from hf_debias.discovery.slices.errors import RowErrors
 from hf_debias.discovery.slices.shapes import best_shape
-from hf_debias.discovery.slices.traits import Kind, Trait, quoted
-from hf_debias.discovery.words import Vocabulary
+from hf_debias.discovery.slices.traits import SliceKind, Trait
+from hf_debias.discovery.words import KNOWN_LISTS, Vocabulary, WordProposer, is_fixed_phrase, quoted
 
-_LISTS = {"an identity term": IDENTITY, "a negation": NEGATION}
 _SHORTLIST = 30
 _FAMILIES, _MOST_RELATIVES = 5, 5
 # Words stand in for each other if they meet in a text at most this often, as a share of what chance would give.
@@ -36,46 +34,47 @@ class Wording(Trait):
         names = list(self.keywords)
         meant, has = (names, not holds) if value == len(names) else ([names[value]], holds)
         column = self.keywords[meant[0]].column
-        words = " or ".join(name if name in _LISTS else quoted([name]) for name in meant)
+        words = " or ".join(name if name in KNOWN_LISTS else quoted([name]) for name in meant)
         return f"{'with' if has else 'without'} {words}{f' in {column}' if column else ''}"
 
-    def confounder(self, sample: Sample, named: Sequence[int]) -> tuple[str | None, Lead | None]:
+    def confounder(self, sample: SearchSample, named: Sequence[int]) -> tuple[str | None, Partition | None]:
         """The keywords themselves."""
-        return None, _lead(sample, self.keywords)
+        return None, _partition(sample, self.keywords)
+
+    @property
+    def fixed(self) -> bool:
+        """Whether it holds nothing but fixed phrases."""
+        return all(map(is_fixed_phrase, self.keywords.values()))
 
     @property
     def words(self) -> Sequence[str]:
         """Those that were found in the texts. The built-in lists have none: to drop a negation should flip a label."""
-        return [name for name in self.keywords if name not in _LISTS]
+        return [name for name in self.keywords if name not in KNOWN_LISTS]
 
 
-class Words(Kind):
-    """Every common word and pair of words of each text column, and the built-in lists."""
+class WordSlices(SliceKind):
+    """Each text column's common words, pairs of words and fixed phrases, and the built-in lists."""
 
     name = "words"
 
-    def __init__(self, sample: Sample) -> None:
-        examples, self._sample = sample.examples, sample
-        columns = () if examples.layout.images else examples.layout.text_columns
-        self._labels = examples.labels.numpy()
-        self._vocabularies = {
-            column if len(columns) > 1 else None: Vocabulary.of([row[place] for row in examples.inputs], longest=2)
-            for place, column in enumerate(columns)
-        }
+    def __init__(self, sample: SearchSample) -> None:
+        self._sample, self._labels = sample, sample.examples.labels.numpy()
+        proposers = WordProposer.for_each_column(sample.examples)
+        self._columns = [(each, Vocabulary.of(each.texts, longest=2)) for each in proposers]
         self._known: dict[Keywords, np.ndarray] = {}
-        self.tries = sum(len(each.words) + len(_LISTS) for each in self._vocabularies.values())
+        self.tries = sum(len(vocabulary.words) + len(KNOWN_LISTS) for _, vocabulary in self._columns)
 
-    def traits(self, finding: Outcomes) -> Sequence[Trait]:
+    def traits(self, finding: RowErrors) -> Sequence[Trait]:
         """The words that say most about the losses, alone and in families."""
         traits = []
-        for column, vocabulary in self._vocabularies.items():
-            singles = [self._wording({word: Keywords((word,), column)}) for word in _shortlist(vocabulary, finding)]
-            singles.sort(key=lambda each: -self._score(each, finding))
-            lists = [self._wording({name: Keywords(words, column)}) for name, words in _LISTS.items()]
-            traits += [*singles, *lists, *self._families(singles, finding)]
+        for proposer, vocabulary in self._columns:
+            proposed = proposer.propose([word] for word in _shortlist(vocabulary, finding))
+            wordings = [self._wording({name: keywords}) for name, keywords in proposed.items()]
+            singles = sorted((each for each in wordings if each.words), key=lambda each: -self._score(each, finding))
+            traits += [*singles, *(each for each in wordings if not each.words), *self._families(singles, finding)]
         return [trait for trait in traits if trait.values.min() < trait.values.max()]
 
-    def _families(self, singles: list[Wording], finding: Outcomes) -> Iterator[Wording]:
+    def _families(self, singles: list[Wording], finding: RowErrors) -> Iterator[Wording]:
         """Add to each of the best words those that take its place in other texts, while that explains more."""
         for first in singles[:_FAMILIES]:
             family = first
@@ -90,28 +89,28 @@ class Words(Kind):
             if family is not first:
                 yield family
 
-    def _score(self, trait: Trait, finding: Outcomes) -> float:
+    def _score(self, trait: Trait, finding: RowErrors) -> float:
         return best_shape(trait, self._labels, finding).score
 
     def _wording(self, keywords: dict[str, Keywords]) -> Wording:
         """Texts are matched as `fit` will match them."""
         for each in keywords.values():
             if each not in self._known:
-                self._known[each] = _lead(self._sample, {"with": each}).values.numpy() == 0
+                self._known[each] = _partition(self._sample, {"with": each}).values.numpy() == 0
         holds = [*(self._known[each] for each in keywords.values()), np.ones(len(self._labels), bool)]
         return Wording(np.argmax(holds, axis=0), keywords)
 
 
-def _lead(sample: Sample, keywords: dict[str, Keywords]) -> Lead:
+def _partition(sample: SearchSample, keywords: dict[str, Keywords]) -> Partition:
     rest = "other" if "other" not in map(value_key, keywords) else "all the others"
-    return Lead.of_keywords(sample, keywords | {rest: Keywords(())})
+    return Partition.of_keywords(sample, keywords | {rest: Keywords(())})
 
 
 def _exclude_each_other(first: np.ndarray, second: np.ndarray) -> bool:
     return bool((first & second).mean() < _EXCLUSIVE * first.mean() * second.mean())
 
 
-def _shortlist(vocabulary: Vocabulary, finding: Outcomes) -> list[str]:
+def _shortlist(vocabulary: Vocabulary, finding: RowErrors) -> list[str]:
     """The words whose texts differ most in their losses, label by label or over all labels."""
     holds, places = vocabulary.holds[finding.rows], (finding.labels, np.arange(len(finding.rows)))
     ones, losses = (

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_debias.auditing.class_names import with_named_targets
+from hf_debias.auditing.class_names import named_class, with_named_targets
 from hf_debias.auditing.label_maps import Decision, check_label_map, decide
 from hf_debias.classifiers.classifier import Classifier, load_classifier
 from hf_debias.classifiers.inputs import InputColumns
@@ -16,8 +16,9 @@ from hf_debias.data.images import Unreadable
 from hf_debias.data.labels import read_labels
 from hf_debias.data.layout import Layout
 from hf_debias.data.prompts import read_prompts
-from hf_debias.discovery.slices.outcomes import Outcomes
-from hf_debias.errors import InputError, warn
+from hf_debias.data.values import unify, value_name
+from hf_debias.discovery.slices.errors import RowErrors
+from hf_debias.errors import InputError, listing, warn
 
 
 def read_for(source: ModelSource, data: Any, layout: Layout) -> Examples:
@@ -38,24 +39,50 @@ def read_for(source: ModelSource, data: Any, layout: Layout) -> Examples:
 
 
 @dataclass(frozen=True)
-class Judge:
-    """A classifier, and the `decision` that turns its scores into the data's labels."""
+class MappedClassifier:
+    """A classifier, and the `decision` that turns its scores into the data's labels.
+
+    One that decides between two labels has a `positive` one, which a row gets if its score reaches a `threshold`.
+    Without a threshold, the model's own decision stands.
+    """
 
     classifier: Classifier
     decision: Decision
+    positive: str | None
+    threshold: float | None
 
     @classmethod
-    def of(cls, source: ModelSource, examples: Examples, label_map: Mapping[Any, Any]) -> "Judge":
+    def of(
+        cls,
+        source: ModelSource,
+        examples: Examples,
+        label_map: Mapping[Any, Any],
+        pos_label: Any = None,
+        threshold: float | None = None,
+    ) -> "MappedClassifier":
         """Match the labels, and only then load the weights."""
         config, labels = source.config, examples.label_names
         names = [str(config.id2label[index]) for index in range(config.num_labels)]
         independent = config.num_labels == 1 or config.problem_type == "multi_label_classification"
+        asked = "--threshold" if threshold is not None else "--pos-label" if pos_label is not None else None
+        if asked and not independent and len(names) > 2:
+            raise InputError(
+                f"{source.name} picks one of {len(names)} classes, and {asked} is for a binary or multi-label model. "
+                "Leave it out."
+            )
         class_names = examples.table.classes_of(examples.layout.label_column)
         check_label_map(with_named_targets(label_map, class_names), names, labels)
         decision = decide(source.name, names, independent, labels, class_names, label_map)
+        binary = sorted(decision.labels) == sorted(labels) and len(labels) == 2
+        if asked and not binary:
+            raise InputError(
+                f"{asked} decides between two labels, but {source.name} predicts {listing(decision.labels)} and the "
+                f"data has {listing(labels)}. Leave it out, or give data with the model's two labels."
+            )
+        positive = _positive(pos_label, decision, class_names) if binary else None
         if decision.assumption:
             warn(decision.assumption)
-        return cls(load_classifier(source), decision)
+        return cls(load_classifier(source), decision, positive, threshold)
 
     def labels_of(self, inputs: Sequence[Any], description: str | None = None) -> list[str | None]:
         """Each input's predicted label, or None if it cannot be read."""
@@ -63,7 +90,7 @@ class Judge:
         names = zip(self._names(predictions.scores), predictions.readable, strict=True)
         return [name if readable else None for name, readable in names]
 
-    def try_on(self, examples: Examples, description: str | None) -> tuple[list[str], Outcomes]:
+    def try_on(self, examples: Examples, description: str | None) -> tuple[list[str], RowErrors]:
         """Each row's predicted label, and how the rows that can be read came out."""
         predictions = self.classifier.predict(examples.inputs, description)
         if problems := Unreadable(self.classifier.unit).add(examples.table, predictions.problems).report("left out"):
@@ -73,9 +100,25 @@ class Judge:
         for label, name in enumerate(examples.label_names):
             if (scores := self.decision.scores_of(name, predictions.scores[labels == label])) is not None:
                 belief[labels == label] = scores
+        if self.threshold is not None:  # a near miss is near the threshold, so that becomes one half
+            limit = np.where(np.equal(examples.references, str(self.positive)), self.threshold, 1 - self.threshold)
+            belief = belief * (1 - limit) / (belief * (1 - limit) + (1 - belief) * limit)
         rows, losses = np.flatnonzero(predictions.readable), (wrong + 1 - belief) / 2
-        return predicted, Outcomes(rows, labels[rows], wrong[rows], losses[rows], len(examples.label_names))
+        return predicted, RowErrors(rows, labels[rows], wrong[rows], losses[rows], len(examples.label_names))
 
     def _names(self, scores: np.ndarray) -> list[str]:
+        if self.threshold is not None and (own := self.decision.scores_of(self.positive, scores)) is not None:
+            names = sorted(self.decision.labels, key=lambda name: name == self.positive)
+            return [names[flagged] for flagged in (own >= self.threshold).tolist()]
         column = self.decision.apply(scores)
         return [column.names[code] for code in column.codes]
+
+
+def _positive(pos_label: Any, decision: Decision, class_names: Sequence[str]) -> str:
+    """The label that was named, or else that of the model's second output, or of its independent scores."""
+    if pos_label is None:
+        return decision.labels[1]
+    (name,) = unify([value_name(named_class(pos_label, class_names))], decision.labels)
+    if name not in decision.labels:
+        raise InputError(f"The positive label {name!r} is not in the data. Choose from {listing(decision.labels)}.")
+    return name

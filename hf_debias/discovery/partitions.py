@@ -1,4 +1,4 @@
-"""A split of the rows, with the prompts from which `fit` finds it again."""
+"""A partition of the rows, with the prompts from which `fit` finds it again."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hf_debias.data.prompts import Confounder, Keywords, Quote
-from hf_debias.discovery.sample import Sample
+from hf_debias.discovery.sample import SearchSample
 from hf_debias.groups.keywords import keyword_values
 from hf_debias.solvers.contrasts import within_label_contrasts
 
@@ -19,7 +19,7 @@ _LONGEST_EXAMPLE = 600
 
 
 @dataclass(frozen=True)
-class Lead:
+class Partition:
     """Each row's side [n], and what tells the sides: `prompts` for each, or else `keywords` by the side's name.
 
     `agreement` is the least share of any side of the split that was meant which these `values` get right.
@@ -32,7 +32,7 @@ class Lead:
     agreement: float = 1.0
 
     @classmethod
-    def of_keywords(cls, sample: Sample, keywords: dict[str, Keywords]) -> "Lead":
+    def of_keywords(cls, sample: SearchSample, keywords: dict[str, Keywords]) -> "Partition":
         """The split that these keywords make."""
         examples = sample.examples
         texts = [()] * len(examples) if examples.layout.images else examples.inputs
@@ -40,34 +40,34 @@ class Lead:
         return cls(torch.tensor(values), keywords=keywords)
 
     @classmethod
-    def of_prompts(cls, sample: Sample, prompts: list[list[str]], meant: Tensor) -> "Lead":
+    def of_prompts(cls, sample: SearchSample, prompts: list[list[str]], meant: Tensor) -> "Partition":
         """The split that these prompts lead to, in place of the one [n] that was `meant`."""
         return cls(sample.split_by(prompts), prompts).in_place_of(meant)
 
-    def in_place_of(self, meant: Tensor) -> "Lead":
-        """This lead, with its agreement with another split [n]."""
+    def in_place_of(self, meant: Tensor) -> "Partition":
+        """This partition, with its agreement with another split [n]."""
         shares = (float((self.values[meant == side] == side).float().mean()) for side in meant.unique())
         return replace(self, agreement=min(shares))
 
 
-def prompted(sample: Sample, values: Tensor) -> Lead | None:
+def prompted(sample: SearchSample, values: Tensor) -> Partition | None:
     """The example texts, or phrases for images, that come nearest to a split [n]. None if a side has none."""
-    leads = []
+    tried = []
     for prompts in filter(all, _attempts(sample, values)):
-        leads.append(Lead.of_prompts(sample, prompts, values))
-        if leads[-1].agreement >= LEAST_AGREEMENT:
+        tried.append(Partition.of_prompts(sample, prompts, values))
+        if tried[-1].agreement >= LEAST_AGREEMENT:
             break
-    return max(leads, key=lambda lead: lead.agreement, default=None)
+    return max(tried, key=lambda each: each.agreement, default=None)
 
 
-def _attempts(sample: Sample, values: Tensor) -> Iterator[list[list[str]]]:
+def _attempts(sample: SearchSample, values: Tensor) -> Iterator[list[list[str]]]:
     if not sample.examples.layout.images:
         return (_example_prompts(sample, values, count) for count in _EXAMPLE_COUNTS)
     nearest = sample.marks(values)
     return ([phrases[:count] for phrases in nearest] for count in _PHRASE_COUNTS)
 
 
-def _example_prompts(sample: Sample, values: Tensor, count: int) -> list[list[str]]:
+def _example_prompts(sample: SearchSample, values: Tensor, count: int) -> list[list[str]]:
     """For each side, texts whose mean is the overall mean plus that side's shift, so that labels cancel out."""
     embeddings, size = sample.embeddings, int(values.max()) + 1
     shifts = within_label_contrasts(embeddings, sample.examples.labels, values[:, None], [size])

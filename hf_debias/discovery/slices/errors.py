@@ -18,7 +18,7 @@ _TINY = 1e-9
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class RowErrors:
     """For the `rows` [m] of a sample: their `labels`, whether the model is `wrong`, and its `losses` from 0 to 1.
 
     Losses also count near misses. That helps to find a slice, but only mistakes confirm one.
@@ -30,7 +30,7 @@ class Outcomes:
     losses: np.ndarray
     classes: int
 
-    def halves(self, seed: int) -> tuple["Outcomes", "Outcomes"]:
+    def halves(self, seed: int) -> tuple["RowErrors", "RowErrors"]:
         """Two random halves, which share each label's rows and mistakes."""
         first, second = hold_out(torch.from_numpy(2 * self.labels + self.wrong), 0.5, seed)
         return self._part(first.numpy()), self._part(second.numpy())
@@ -60,7 +60,7 @@ class Outcomes:
         """The `pooled_excess` of the rows that a mask [sample] marks."""
         return float(self.pooled_excess(*self.tally(members, 2))[1])
 
-    def chance(self, members: np.ndarray, apart: Sequence[np.ndarray] = ()) -> float:
+    def p_value(self, members: np.ndarray, apart: Sequence[np.ndarray] = ()) -> float:
         """The exact probability of so many mistakes among the members [sample], were they shuffled within labels.
 
         Rows are only shuffled with those that agree with them in each of the masks `apart`.
@@ -76,7 +76,7 @@ class Outcomes:
         ]
         return min(1.0, float(reduce(np.convolve, spreads, np.ones(1))[self.wrong[inside].sum() :].sum()))
 
-    def _part(self, at: np.ndarray) -> "Outcomes":
+    def _part(self, at: np.ndarray) -> "RowErrors":
         return replace(self, rows=self.rows[at], labels=self.labels[at], wrong=self.wrong[at], losses=self.losses[at])
 
     @cached_property

@@ -2,13 +2,13 @@
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import regex
 
-from hf_debias.discovery.sample import Sample
-from hf_debias.discovery.slices.judge import Judge
-from hf_debias.discovery.slices.results import Swap
-from hf_debias.discovery.slices.traits import quoted
+from hf_debias.discovery.classifying import MappedClassifier
+from hf_debias.discovery.sample import SearchSample
+from hf_debias.discovery.words import quoted
 
 _MOST_TEXTS = 200
 # Each term turns into the next one after a colon, and the last into the first.
@@ -24,8 +24,26 @@ _IDENTITIES = {
 }
 
 
+@dataclass(frozen=True)
+class Swap:
+    """A change of words, the texts that it was tried on, and how many predictions it `flipped`.
+
+    `example` is one such text `before` and `after`, with the labels that it went `from` and `to`.
+    """
+
+    name: str
+    count: int
+    flipped: int
+    example: dict[str, str] | None
+
+
 def try_swaps(
-    judge: Judge, sample: Sample, predicted: Sequence[str], found: Iterable[Sequence[str]], *, progress: bool
+    model: MappedClassifier,
+    sample: SearchSample,
+    predicted: Sequence[str],
+    found: Iterable[Sequence[str]],
+    *,
+    progress: bool,
 ) -> list[Swap]:
     """Swap identity terms, and the words in each `found` set for each other. A word on its own is removed."""
     swaps = []
@@ -34,7 +52,7 @@ def try_swaps(
         rows = sorted(random.Random(sample.seed).sample(list(edited), min(len(edited), _MOST_TEXTS)))
         if not rows:
             continue
-        labels = judge.labels_of([edited[row] for row in rows], "Swapping words" if progress else None)
+        labels = model.labels_of([edited[row] for row in rows], "Swapping words" if progress else None)
         flips = {row: label for row, label in zip(rows, labels, strict=True) if label and label != predicted[row]}
         example = None
         if flips:
