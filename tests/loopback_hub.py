@@ -17,7 +17,7 @@ class Hub(ThreadingHTTPServer):
     """`repos` maps "models/owner/name" to its `private` flag and its `branches`, each a dict of files.
 
     A `free` account can create no Space but a static one. Look-ups answer with `look_up_status` if that is set.
-    Commits wait for the event `open`.
+    Commits wait for the event `open`. A request whose path holds a key of `replies` gets that body and status.
     """
 
     def __init__(self):
@@ -26,6 +26,7 @@ class Hub(ThreadingHTTPServer):
         self.repos, self.blobs, self.drop_commits = {}, {}, False
         self.free, self.look_up_status, self.open = False, None, threading.Event()
         self.open.set()
+        self.replies = {}
 
     def add(self, key, *, private=False, sdk=None):
         self.repos.setdefault(key, {"private": private, "sdk": sdk, "branches": {"main": {}}})
@@ -51,6 +52,12 @@ class Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(content)
 
+    def scripted(self):
+        found = [reply for part, reply in self.server.replies.items() if part in self.path]
+        if found:
+            self.reply(*found[0])
+        return bool(found)
+
     def body(self):
         return self.rfile.read(int(self.headers.get("Content-Length", 0)))
 
@@ -64,6 +71,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         hub, path, body = self.server, urlsplit(self.path).path, self.body()
+        if self.scripted():
+            return None
         if path == "/api/validate-yaml":
             return self.reply()
         if self.token != TOKEN:
@@ -108,11 +117,15 @@ class Handler(BaseHTTPRequestHandler):
                 branches[branch][file["path"]] = (
                     hub.blobs[file["oid"]] if "oid" in file else base64.b64decode(file["content"])
                 )
+            elif line["key"] == "deletedFile":
+                del branches[branch][line["value"]["path"]]
         sha = commit_hash(branches[branch])
         return self.reply({"commitOid": sha, "commitUrl": f"{hub.url}/{repo.removeprefix('models/')}/commit/{sha}"})
 
     def do_GET(self):
         path = unquote(urlsplit(self.path).path)
+        if self.scripted():
+            return None
         if download := re.fullmatch(r"/(spaces/)?([^/]+/[^/]+)/resolve/([^/]+)/(.+)", path):
             space, name, revision, rest = download.groups()
             key, action = (space or "models/") + name, "resolve"
@@ -131,7 +144,9 @@ class Handler(BaseHTTPRequestHandler):
         sha = commit_hash(files)
         if action == "resolve" and rest in files:
             return self.reply(files[rest], ETag=hashlib.sha1(files[rest]).hexdigest(), X_Repo_Commit=sha)
-        if rest:
+        if action == "tree" and rest:
+            files = {name: content for name, content in files.items() if name.startswith(f"{rest}/")}
+        if rest and not (action == "tree" and files):
             return self.reply(status=404, X_Error_Code="EntryNotFound", X_Repo_Commit=sha)
         if action == "tree":
             return self.reply(
@@ -141,7 +156,7 @@ class Handler(BaseHTTPRequestHandler):
                 ]
             )
         siblings = [{"rfilename": name} for name in files]
-        facts = {"private": repo["private"], "sdk": repo.get("sdk"), "siblings": siblings}
+        facts = {"private": repo["private"], "sdk": repo.get("sdk"), "siblings": siblings, "tags": []}
         return self.reply({"id": key.partition("/")[2], "sha": sha, **facts})
 
     do_HEAD = do_GET
@@ -150,7 +165,7 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub(monkeypatch, tmp_path):
     """The stand-in, with this process's client pointed at it and logged in."""
-    from huggingface_hub import constants
+    from huggingface_hub import constants, hf_api
     from transformers.utils import hub as transformers_hub
 
     server = Hub()
@@ -162,7 +177,8 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
     monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "no-token"))
-    monkeypatch.setattr(transformers_hub.hf_api(), "endpoint", server.url)
+    for client in (hf_api.api, transformers_hub.hf_api()):  # which were made before the endpoint was set
+        monkeypatch.setattr(client, "endpoint", server.url)
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     yield server
     server.shutdown()

@@ -14,6 +14,7 @@ from hf_debias.errors import warn
 
 _SECTION = re.compile(r"<!-- hf_debias:(\w+) (\w+) -->\n(.*?)<!-- /hf_debias:\1 -->", re.DOTALL)
 _USAGE_SOURCE = re.compile(r'(pipeline\("[\w-]+", )"[^"]*"(?=, trust_remote_code|\))')
+_ADAPTER_TAG = re.compile(r"peft|lora|base_model:adapter:.*")
 EVALUATION_DATASET = "Evaluation data"
 
 
@@ -73,6 +74,17 @@ def _refresh_metadata(card: ModelCard, fresh: ModelCard, old_summary: str | None
 def add_tags(card: ModelCard, tags: Iterable[str]) -> None:
     """Add tags to those that a card has."""
     card.data["tags"] = list(dict.fromkeys([*(card.data.get("tags") or ()), *tags]))
+
+
+def correct_lineage(card: ModelCard, repo_id: str, *, is_adapter: bool) -> None:
+    """Drop what is untrue of a model in this repository: that it is its own base, or still an adapter."""
+    data = card.data
+    bases = data.get("base_model") or []
+    others = [base for base in ([bases] if isinstance(bases, str) else bases) if str(base).lower() != repo_id.lower()]
+    data["base_model"] = (others[0] if isinstance(bases, str) else others) if others else None
+    if not is_adapter and (data.get("library_name") == "peft" or data.get("base_model_relation") == "adapter"):
+        data["library_name"], data["base_model_relation"] = "transformers", None
+        data["tags"] = [tag for tag in data.get("tags") or () if not _ADAPTER_TAG.fullmatch(str(tag))] or None
 
 
 def _checksum(text: str) -> str:

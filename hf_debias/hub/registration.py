@@ -7,6 +7,8 @@ from typing import Any
 
 import wrapt
 
+from hf_debias.hub.privacy import guard_private_pushes
+
 _FEATURE_PIPELINES = {
     "feature_extraction": "FeatureExtractionPipeline",
     "image_feature_extraction": "ImageFeatureExtractionPipeline",
@@ -16,6 +18,7 @@ _FEATURE_PIPELINES = {
 def register_models_on_import() -> None:
     """Register with transformers now if it is imported, and otherwise as soon as it is."""
     wrapt.register_post_import_hook(_register, "transformers")
+    guard_private_pushes()
     for module, kind in _FEATURE_PIPELINES.items():
         wrapt.register_post_import_hook(partial(_give_embeddings, kind), f"transformers.pipelines.{module}")
 

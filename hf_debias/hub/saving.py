@@ -9,26 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from transformers.dynamic_module_utils import get_relative_import_files
+from transformers.utils import ADAPTER_CONFIG_NAME
 
 from hf_debias.data.outputs import CONFIG, check_model_folder, staged
 from hf_debias.encoders.loading import quiet_weights
 from hf_debias.errors import InputError, warn
+from hf_debias.hub.model_files import file_names, superseded
 from hf_debias.models.portable import CARD, CHART
 from hf_debias.processes import is_main_process
-
-# A model brings one set of each. What is left of an earlier one could be loaded in its place.
-_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "model-?????-of-?????.safetensors")
-_PREPROCESSOR = (
-    "tokenizer_config.json",
-    "tokenizer.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "preprocessor_config.json",
-    "processor_config.json",
-    "vocab.txt",
-    "vocab.json",
-    "merges.txt",
-)
 
 
 def save_model(model: Any, folder: Path, *, overwrite: bool) -> None:
@@ -59,6 +47,10 @@ def staged_model(model: Any, folder: Path) -> Iterator[Path]:
             if ours and (folder / name).is_file():  # so that its owner's edits are kept
                 shutil.copyfile(folder / name, draft / name)
         yield draft
+        if ours and (folder / ADAPTER_CONFIG_NAME).exists() and not (draft / ADAPTER_CONFIG_NAME).exists():
+            raise InputError(
+                f"{folder} holds an adapter, which would be loaded in place of this model. Name a new folder."
+            )
     if ours:
         model.card_path = (folder / CARD).resolve()
 
@@ -67,9 +59,7 @@ def _replaced_files(folder: Path, draft: Path, *, ours: bool) -> Iterator[str]:
     """The files of the model in `folder` that the draft supersedes. Only our models bring all that they need."""
     if not ((folder / CONFIG).is_file() and (draft / CONFIG).is_file()):
         return
-    for patterns in (_WEIGHTS, _PREPROCESSOR) if ours else (_WEIGHTS,):
-        if any((draft / pattern).exists() for pattern in patterns):
-            yield from (file.name for pattern in patterns for file in folder.glob(pattern))
+    yield from superseded(file_names(folder), file_names(draft), with_preprocessor=ours)
     with suppress(KeyError, OSError, TypeError, ValueError):  # a damaged model's code stays
         config = json.loads((folder / CONFIG).read_bytes())
         if ours and "fit_settings" in config:

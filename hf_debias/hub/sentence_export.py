@@ -12,6 +12,7 @@ from hf_debias.data.outputs import check_new_folder, staged
 from hf_debias.data.paths import user_path
 from hf_debias.encoders.loading import load_config, load_weights, quiet_weights
 from hf_debias.errors import InputError
+from hf_debias.hub.quotations import withhold_quotes
 from hf_debias.models.configuration_prift import PriftConfig
 
 
@@ -71,6 +72,7 @@ def _modules(model: Any, scratch: str) -> list[Any]:
         return layer
 
     tokenizer, config = model.tokenizer, model.config
+    withhold_quotes(model)
     model.encoder.save_pretrained(scratch)
     TokenizersBackend(
         tokenizer_object=tokenizer.backend_tokenizer,

@@ -7,16 +7,17 @@ from typing import Any
 
 from huggingface_hub import HfApi, ModelCard
 from huggingface_hub.errors import RemoteEntryNotFoundError
+from transformers.utils import ADAPTER_CONFIG_NAME
 
 from hf_debias.data.outputs import write_whole
 from hf_debias.encoders.loading import quiet_weights
-from hf_debias.errors import warn
-from hf_debias.hub.card_edits import add_tags, edits, refreshed
+from hf_debias.errors import InputError, warn
+from hf_debias.hub.card_edits import add_tags, correct_lineage, edits, refreshed
 from hf_debias.hub.cards import generate_card, parse_card, write_card
 from hf_debias.hub.evaluations import current_evaluation, record_evaluation
-from hf_debias.hub.quotations import warn_of_quoted_texts
+from hf_debias.hub.quotations import withhold_quotes
 from hf_debias.hub.saving import staged_model
-from hf_debias.hub.uploads import Token, check_upload, open_repo, upload, uploading
+from hf_debias.hub.uploads import Token, check_upload, open_repo, upload_model, uploading
 from hf_debias.models.portable import CARD
 
 __all__ = ["push_model", "record_evaluation", "staged_model", "write_card"]
@@ -38,29 +39,30 @@ def push_model(
 ) -> Any:
     """Upload a model in one commit."""
     check_upload(repo_id, token)
-    warn_of_quoted_texts(model.config)
+    if create_pr and revision not in (None, "main"):
+        raise InputError(f"A pull request is always opened against main. Leave out create_pr or revision={revision!r}.")
+    withhold_quotes(model)
     with tempfile.TemporaryDirectory() as scratch:
         draft = Path(scratch)
         home = model.card_path
         with quiet_weights():
             model.save_pretrained(draft, evaluation=evaluation, max_shard_size=max_shard_size)
         model.card_path = home
-        # An earlier single file of weights would be loaded in place of new shards.
-        stale = None if (draft / "model.safetensors").is_file() else ["model.safetensors"]
         with uploading(repo_id):
-            repo_id = open_repo(repo_id, token=token, private=private, revision=None if create_pr else revision)
+            repo_id = open_repo(repo_id, token=token, private=private, revision=revision)
             keep_hub_edits(draft, address_card(model, draft, repo_id), repo_id, token=token, revision=revision)
             for extra in (tags, model.model_tags):
                 extend_metadata(draft, extra, {})
-            return upload(
+            settle_lineage(draft, repo_id)
+            return upload_model(
                 draft,
                 repo_id,
+                whole=True,
                 token=token,
                 commit_message=commit_message or "Upload model",
                 commit_description=commit_description,
                 revision=revision,
                 create_pr=create_pr,
-                delete_patterns=stale,
             )
 
 
@@ -89,6 +91,15 @@ def keep_hub_edits(folder: Path, fresh: ModelCard, repo_id: str, *, token: Token
         write_whole(folder / CARD, refreshed(card, fresh).content if card else remote)
     elif remote_edits - local_edits:
         warn(f"The card of {repo_id} was edited here and on the Hub. The Hub's edits stay only in its history.")
+
+
+def settle_lineage(folder: Path, repo_id: str) -> None:
+    """Correct a folder's card for a repository that may have held the model's base or adapter."""
+    if (folder / CARD).is_file() and (card := parse_card((folder / CARD).read_bytes())):
+        before = card.content
+        correct_lineage(card, repo_id, is_adapter=(folder / ADAPTER_CONFIG_NAME).exists())
+        if card.content != before:
+            write_whole(folder / CARD, card.content)
 
 
 def extend_metadata(folder: Path, tags: str | Sequence[str] | None, metadata: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import warnings
+import weakref
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -40,6 +41,8 @@ class PortableModel(PreTrainedModel):
     preprocessor_file: ClassVar[str]
     # Set by hf_debias to a function that returns its module for drafts, cards and uploads. Remote code does without.
     sharing: ClassVar[Callable[[], Any] | None] = None
+    # An image processor is of a stock class, so only this tells that it belongs to a model of ours.
+    preprocessors: ClassVar[weakref.WeakSet[Any]] = weakref.WeakSet()
 
     def __init__(self, config: Any) -> None:
         super().__init__(config)
@@ -47,6 +50,15 @@ class PortableModel(PreTrainedModel):
             self.__dict__["_keep_in_fp32_modules_strict"] = None
         self.card_files: dict[str, bytes] = {}
         self.card_path: Path | None = None  # where the card was last saved, and may since have been edited
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == self.preprocessor_name and value is not None:
+            self.preprocessors.add(value)
+        super().__setattr__(name, value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        setattr(self, self.preprocessor_name, state.get(self.preprocessor_name))
 
     @classmethod
     def load_preprocessor(cls, name: Any, **hub_arguments: Any) -> Any:
@@ -89,7 +101,7 @@ class PortableModel(PreTrainedModel):
         sharing, folder = self._sharing(), Path(save_directory)
         if folder.is_file():
             raise NotADirectoryError(f"{folder} is a file. Name a folder for the model.")
-        upload = _take_upload_arguments(kwargs, folder) if sharing and kwargs.pop("push_to_hub", False) else None
+        upload = take_upload_arguments(kwargs, folder) if sharing and kwargs.pop("push_to_hub", False) else None
         if evaluation is not None:
             if sharing is None:
                 raise ImportError("Putting an evaluation on the card needs the package. Import hf_debias first.")
@@ -180,7 +192,8 @@ def _pin_resizer(preprocessor: Any, file: Path) -> None:
         file.write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")
 
 
-def _take_upload_arguments(kwargs: dict[str, Any], folder: Path) -> dict[str, Any]:
+def take_upload_arguments(kwargs: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Remove those of `save_pretrained`'s arguments that are meant for `push_to_hub`, and return them."""
     names = ("repo_id", "commit_message", "create_pr", "private", "revision", "token")
     return {"repo_id": folder.resolve().name} | {name: kwargs.pop(name) for name in names if name in kwargs}
 

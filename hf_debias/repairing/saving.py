@@ -1,4 +1,4 @@
-"""Making a stock model save and push as a whole folder: with its preprocessor and its card."""
+"""Making a stock model save and push as a whole folder: with its preprocessor, its licence and its card."""
 
 import json
 import os
@@ -7,19 +7,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from transformers.utils import ADAPTER_CONFIG_NAME, CONFIG_NAME
+from transformers.utils import CONFIG_NAME
 
 from hf_debias.classifiers.classifier import Classifier, load_classifier
 from hf_debias.classifiers.source import ModelSource
 from hf_debias.encoders.cache import effective
 from hf_debias.encoders.loading import load_own_model, loading
-from hf_debias.errors import InputError
 from hf_debias.hub.cards import write_card
 from hf_debias.hub.evaluations import record_evaluation
+from hf_debias.hub.model_files import chat_templates, licence_files
 from hf_debias.hub.saving import staged_model
 from hf_debias.hub.sharing import push_model
 from hf_debias.models.hub_files import optional_file
-from hf_debias.models.portable import CARD, CHART, PortableModel
+from hf_debias.models.portable import CARD, CHART, PortableModel, take_upload_arguments
 from hf_debias.repairing.record import ADDED_TO_CONFIG, is_repaired
 
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
@@ -45,6 +45,9 @@ def make_whole(classifier: Classifier) -> Any:
         model.card_files, model.card_path = {}, None
         model.save_pretrained = partial(_save, model, classifier.preprocessor, _originals(classifier))
         model.push_to_hub = partial(push_model, model)
+    source = classifier.source
+    origin = source.name if source.model is None else source.model.name_or_path
+    model.card_files |= licence_files(origin, *([source.adapter.base] if source.adapter else []))
     return model
 
 
@@ -52,9 +55,11 @@ def load_shareable(name: str) -> Any:
     """Load a model that hf_debias made or repaired, with its card."""
     source = ModelSource.of(name)
     if not is_repaired(source.config):
-        return load_own_model(name)
+        model = load_own_model(name)
+        model.card_files |= licence_files(name)
+        return model
     model = make_whole(load_classifier(source))
-    model.card_files = _files(name, (CARD, CHART))
+    model.card_files |= _files(name, (CARD, CHART))
     return model
 
 
@@ -74,10 +79,7 @@ def _save(
     folder = Path(save_directory)
     if folder.is_file():
         raise NotADirectoryError(f"{folder} is a file. Name a folder for the model.")
-    if (folder / ADAPTER_CONFIG_NAME).exists():
-        raise InputError(f"{folder} holds an adapter, which would be loaded in place of this model. Name a new folder.")
-    upload = {name: options.pop(name) for name in ("commit_message", "private", "token") if name in options}
-    repo_id = options.pop("repo_id", folder.resolve().name)
+    upload = take_upload_arguments(options, folder)
     if evaluation is not None:
         record_evaluation(model, {"this model": evaluation})
     if not is_main_process:
@@ -87,6 +89,7 @@ def _save(
     with staged_model(model, folder) as draft:
         for name, content in (model.card_files | originals.preprocessor).items():
             if not (draft / name).exists():
+                (draft / name).parent.mkdir(exist_ok=True)
                 (draft / name).write_bytes(content)
         if not originals.preprocessor:
             preprocessor.save_pretrained(draft)
@@ -94,7 +97,7 @@ def _save(
         type(model).save_pretrained(model, draft, **options)
         _settle_config(draft / CONFIG_NAME, model.config, originals)
     if push_to_hub:
-        push_model(model, repo_id, **upload)
+        push_model(model, **upload)
 
 
 def _settle_config(path: Path, config: Any, originals: _Originals) -> None:
@@ -113,7 +116,9 @@ def _originals(classifier: Classifier) -> _Originals:
     vocabularies = getattr(classifier.preprocessor, "vocab_files_names", {}).values()
     names = _PROCESSOR_FILES if source.takes_images else (*_TOKENIZER_FILES, *vocabularies)
     config = _files(source.name, (CONFIG_NAME,))[CONFIG_NAME]
-    return _Originals(_files(source.name, names), config, _settings(classifier.model.config))
+    return _Originals(
+        _files(source.name, names) | chat_templates(source.name), config, _settings(classifier.model.config)
+    )
 
 
 def _settings(config: Any) -> dict[str, Any]:

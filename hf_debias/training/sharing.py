@@ -5,17 +5,17 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from transformers import Trainer
+from transformers import PreTrainedConfig, Trainer
 
 from hf_debias.auditing.api import quiet_audit
 from hf_debias.errors import InputError
-from hf_debias.hub.background import BackgroundUploads
 from hf_debias.hub.cards import write_card
 from hf_debias.hub.evaluations import record_evaluation
-from hf_debias.hub.quotations import warn_of_quoted_texts
+from hf_debias.hub.privacy import trainer_repo
+from hf_debias.hub.quotations import withhold_quotes
 from hf_debias.hub.saving import staged_model
-from hf_debias.hub.sharing import address_card, extend_metadata, keep_hub_edits
-from hf_debias.hub.uploads import check_upload, open_repo, upload, uploading
+from hf_debias.hub.sharing import address_card, extend_metadata, keep_hub_edits, settle_lineage
+from hf_debias.hub.uploads import BackgroundUploads, check_upload, open_repo, upload, upload_model, uploading
 from hf_debias.internals import TrainerInternals
 from hf_debias.models.portable import PortableModel
 
@@ -23,7 +23,8 @@ from hf_debias.models.portable import PortableModel
 _METADATA = {"language": "language", "license": "license", "dataset_tags": "datasets"}
 _ARGUMENTS = "training_args.bin"
 _TRAINING_STATE = ("*.pt", "*.pth", "trainer_state.json", "group_weights.json")
-_SNAPSHOTS = "_uploads"  # Trainer uploads nothing that starts with an underscore
+_SNAPSHOTS = "_uploads"
+_NOT_THE_MODEL = ["_*", "checkpoint-*"]  # as in Trainer
 
 
 class SharingTrainer(TrainerInternals, Trainer):
@@ -42,6 +43,8 @@ class SharingTrainer(TrainerInternals, Trainer):
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         """Save as `Trainer` does, but whole or not at all."""
         folder = Path(output_dir or self.args.output_dir)
+        if isinstance(getattr(self.model, "config", None), PreTrainedConfig):
+            withhold_quotes(self.model)
         with staged_model(self.model, folder) if self.args.should_save else nullcontext(folder) as draft:
             self._save_without_pushing(draft)
         if self.args.push_to_hub and not _internal_call:
@@ -49,14 +52,11 @@ class SharingTrainer(TrainerInternals, Trainer):
 
     def init_hf_repo(self, token: str | None = None, private: bool | None = None, revision: str | None = None) -> None:
         """Create the repository and its branch if they are new. One that should be private and is not is refused."""
-        args = self.args
-        repo_id = self.hub_model_id or args.hub_model_id or Path(args.output_dir).absolute().name
+        args, repo_id = self.args, trainer_repo(self)
         token, private = token or args.hub_token, args.hub_private_repo if private is None else private
         if not self.is_world_process_zero():
             return
         check_upload(repo_id, token)
-        if isinstance(self.model, PortableModel):
-            warn_of_quoted_texts(self.model.config)
         with uploading(repo_id):
             self.hub_model_id = open_repo(repo_id, token=token, private=private, revision=revision or args.hub_revision)
 
@@ -72,21 +72,31 @@ class SharingTrainer(TrainerInternals, Trainer):
         """Save the model to `output_dir` and upload it, as `Trainer` does. A new `revision` is created."""
         token, revision = token or self.args.hub_token, revision or self.args.hub_revision
         self._finish_uploads()  # or a late checkpoint would replace this model
+        self.callback_handler.on_push_begin(self.args, self.state, self.control)
         self.init_hf_repo(token, private, revision)
-        with uploading(str(self.hub_model_id)):
-            destination = {"token": token, "revision": revision}
-            return super().push_to_hub(commit_message, blocking, token, revision, destination=destination, **kwargs)
+        self.save_model(_internal_call=True)
+        if not self.is_world_process_zero():
+            return None
+        folder, repo_id = Path(self.args.output_dir), str(self.hub_model_id)
+        (folder / _ARGUMENTS).unlink(missing_ok=True)
+        tags = [kwargs["tags"]] if isinstance(kwargs.get("tags"), str) else kwargs.get("tags") or []
+        tags = list(dict.fromkeys([*tags, *(getattr(self.model, "model_tags", None) or ())]))
+        card = {"model_name": repo_id.rpartition("/")[2]} | kwargs | {"tags": tags or None}
+        where: dict[str, Any] = {"token": token, "revision": revision}
+        commit = {"commit_message": commit_message, "run_as_future": not blocking, "ignore_patterns": _NOT_THE_MODEL}
+        with uploading(repo_id):
+            self.create_model_card(destination=where, **card)
+            settle_lineage(folder, repo_id)
+            return upload_model(folder, repo_id, whole=isinstance(self.model, PortableModel), **where, **commit)
 
     def create_model_card(self, *, destination: dict[str, Any] | None = None, **kwargs: Any) -> None:
         """Refresh our models' own card in `output_dir`. Any other model gets `Trainer`'s."""
         if not self.is_world_process_zero():
             return
-        folder = Path(self.args.output_dir)
-        if destination is not None:  # the last step before an upload
-            (folder / _ARGUMENTS).unlink(missing_ok=True)
         if not isinstance(self.model, PortableModel):
             super().create_model_card(**kwargs)
             return
+        folder = Path(self.args.output_dir)
         if destination is not None and self.hub_model_id:
             fresh = address_card(self.model, folder, self.hub_model_id)
             keep_hub_edits(folder, fresh, self.hub_model_id, **destination)
@@ -109,7 +119,9 @@ class SharingTrainer(TrainerInternals, Trainer):
                 open_repo(repo_id, private=args.hub_private_repo, **where)
                 if fresh is not None:
                     keep_hub_edits(snapshot, fresh, repo_id, **where)
-                upload(snapshot, repo_id, ignore_patterns=[_ARGUMENTS, *_TRAINING_STATE], **commit)
+                settle_lineage(snapshot, repo_id)
+                ignored = [_ARGUMENTS, *_TRAINING_STATE]
+                upload_model(snapshot, repo_id, whole=fresh is not None, ignore_patterns=ignored, **commit)
                 if args.hub_strategy in ("checkpoint", "all_checkpoints"):
                     place = "last-checkpoint" if args.hub_strategy == "checkpoint" else folder.name
                     upload(snapshot, repo_id, path_in_repo=place, ignore_patterns=[_ARGUMENTS], **commit)

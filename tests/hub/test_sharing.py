@@ -1,6 +1,7 @@
+import copy
 import json
 import re
-import warnings
+from functools import partial
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -8,7 +9,15 @@ import pytest
 from datasets import Dataset
 from huggingface_hub import ModelCard
 from PIL import Image
-from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer, TrainerCallback, pipeline
+from transformers import (
+    AutoModel,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+    pipeline,
+)
 
 from hf_debias import DebiasWarning, GroupRobustTrainer, GroupRobustTrainingArguments, InputError, repair
 from hf_debias.hub.metric_loading import METRICS
@@ -115,6 +124,30 @@ def test_private_never_lands_in_a_public_repository(hub, saved_model, reviews, r
     assert not hub.blobs
 
 
+def test_private_holds_for_each_part_of_a_model_and_for_the_stock_trainer(hub, saved_model, tiny_tokenizer, tmp_path):
+    def trainer(**options):
+        return Trainer(saved_model, TrainingArguments(tmp_path / "open", use_cpu=True, **options))
+
+    hub.add("models/me/open")
+    image_model = AutoModel.from_pretrained(IMAGE_MODEL)
+    parts = [saved_model.tokenizer, saved_model.config, AutoTokenizer.from_pretrained(IMAGE_MODEL.with_name("prift"))]
+    parts += [image_model.image_processor, copy.deepcopy(image_model).image_processor]
+    for push in (
+        *(partial(part.push_to_hub, "me/open", private=True) for part in parts),
+        *(partial(part.save_pretrained, str(tmp_path / "open"), push_to_hub=True, private=True) for part in parts),
+        lambda: trainer(hub_private_repo=True, push_to_hub=True),
+        lambda: trainer(hub_private_repo=True).push_to_hub(),
+    ):
+        with pytest.raises(InputError, match="me/open exists and is public"):
+            push()
+    assert hub.files("me/open") == {}
+
+    image_model.image_processor.push_to_hub("me/new", private=True)
+    assert (hub.repos["models/me/new"]["private"], "preprocessor_config.json" in hub.files("me/new")) == (True, True)
+    tiny_tokenizer.push_to_hub("me/open", private=True)  # what is not ours is left to transformers
+    assert "tokenizer.json" in hub.files("me/open")
+
+
 def test_checkpoints_stop_going_up_when_the_repository_turns_public(hub, saved_model, reviews, tmp_path):
     options = {"push_to_hub": True, "hub_private_repo": True}
     trainer = make_trainer(saved_model, saved_model.tokenizer, reviews, tmp_path / "run", **options)
@@ -136,19 +169,13 @@ def test_metrics_get_the_space_that_the_account_can_have(hub, run_cli, free, sdk
             assert (settings["sdk"], settings.get("app_file", page)) == (sdk, page)
 
 
-def test_prompts_that_may_be_training_texts_get_a_warning(hub, saved_model, run_cli, reviews, tmp_path):
-    assert "'shortcut_1' look like training texts" in run_cli("push", DISCOVERED_MODEL, "me/text").stderr
+def test_no_row_in_an_older_model_goes_up(hub, run_cli, reviews, tmp_path):
+    (values,) = json.loads((DISCOVERED_MODEL / "config.json").read_bytes())["prompts"]["confounders"].values()
+    assert run_cli("push", DISCOVERED_MODEL, "me/text").status == 0
     model = AutoModel.from_pretrained(DISCOVERED_MODEL)
-    (values,) = model.config.prompts["confounders"].values()
-    for renamed in (values, {"old": ["thou art " * 20], "new": ["lol"]}):
-        model.config.prompts["confounders"] = {"style": renamed}
-        with pytest.warns(DebiasWarning, match="look like training texts"):
-            make_trainer(model, model.tokenizer, reviews, tmp_path / "run", push_to_hub=True)
-    model.config.fit_settings["quoted_prompts"] = 0
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", DebiasWarning)
-        model.push_to_hub("me/checked")
-        saved_model.push_to_hub("me/own-words")
+    make_trainer(model, model.tokenizer, reviews, tmp_path / "run").push_to_hub()
+    pushed = b"".join([*hub.files("me/text").values(), *hub.files("me/run").values()])
+    assert not [row for rows in values.values() for row in rows if row.encode() in pushed]
 
 
 def test_edits_on_the_hub_or_here_survive_a_push(hub, text_model, run_cli, tmp_path):
@@ -217,6 +244,30 @@ def test_a_failed_push_is_explained_and_loses_nothing(
     result = run_cli("push", tmp_path / "model", "me/text")
     assert (result.status, message in result.stderr) == (2, True)
     assert {file.name: file.read_bytes() for file in (tmp_path / "model").iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("path", "reply", "message"),
+    [
+        ("validate-yaml", ({"errors": [{"message": '"license" must be one of'}]}, 400), 'README.md.*"license" must'),
+        ("validate-yaml", (b"<html><h1>429</h1>Too many requests</html>", 429), "429 Too many requests.*Wait"),
+        ("repos/create", (b"<html>Slow down</html>", 429), "429.*too many requests. Wait"),
+        ("xet-write-token", ({"error": "No rights"}, 403), "403.*write access"),
+    ],
+)
+def test_a_refusal_is_reported_with_its_cause(hub, saved_model, monkeypatch, path, reply, message):
+    hub.replies[path] = reply
+    if "xet" in path:
+        pytest.importorskip("hf_xet")
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", False)
+    with pytest.raises((InputError, ConnectionError), match=message):
+        saved_model.push_to_hub("me/text")
+
+
+def test_a_pull_request_against_a_branch_is_refused_at_once(hub, saved_model):
+    with pytest.raises(InputError, match="Leave out create_pr or revision='v1'"):
+        saved_model.push_to_hub("me/text", create_pr=True, revision="v1")
+    assert not hub.repos
 
 
 def test_a_card_edited_after_saving_is_pushed_with_its_deletions(hub, text_model, tmp_path):
