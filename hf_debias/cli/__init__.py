@@ -1,4 +1,4 @@
-"""The `hf-debias` command. Each module here is one subcommand: it parses, calls and prints.
+"""The `hf-debias` command. Each subcommand parses, calls and prints.
 
 Subcommands import their workflow when they run, which keeps `--help` quick.
 """
@@ -7,30 +7,66 @@ import io
 import os
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import typer
 from tqdm import tqdm
+from typer.core import TyperCommand
 
 from hf_debias.cli.audit import audit
 from hf_debias.cli.cache import cache
 from hf_debias.cli.compare import compare
 from hf_debias.cli.demo import demo
 from hf_debias.cli.discover import discover
-from hf_debias.cli.export import export
 from hf_debias.cli.fit import fit
 from hf_debias.cli.predict import predict
-from hf_debias.cli.push import push
 from hf_debias.cli.repair import repair
+from hf_debias.cli.sharing import export, push
 from hf_debias.cli.zero_shot import zero_shot
+from hf_debias.data.outputs import check_apart
 from hf_debias.errors import DebiasWarning, InputError
 from hf_debias.processes import only_main_prints
 from hf_debias.terminal import console
 
+_OUTPUTS = ("out", "html", "junit", "contact_sheet", "checkpoints")
+# By its metavar, what a parameter reads. The options that name a model may have any.
+_INPUTS = {"DATA": "the data", "TRAIN": "the data", "FOLDER": "the data", "MODEL": "the model", "FILE": "the file"}
+
+
+class CheckedCommand(TyperCommand):
+    """A subcommand that, before any work, refuses an option given twice and an output that overlaps an input."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Parse as usual. The parser would silently take the last of two values."""
+        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
+        rest = super().parse_args(ctx, args)
+        for parameter, count in given.items():
+            if count > 1 and not parameter.multiple:
+                raise InputError(
+                    f"{' or '.join([*parameter.opts, *parameter.secondary_opts])} is given {count} times. Give it once."
+                )
+        return rest
+
+    def invoke(self, ctx: Any) -> Any:
+        """Run the subcommand, if its paths are apart."""
+        outputs, inputs = {}, []
+        for parameter in self.params:
+            name, flag = str(parameter.name), parameter.opts[0]
+            if not (value := ctx.params.get(name)):
+                continue
+            if name in _OUTPUTS or (name == "answers" and ctx.params.get("ask")):
+                outputs[flag] = value
+            elif role := _INPUTS.get("MODEL" if name in ("model", "baseline") else str(parameter.metavar)):
+                inputs += [(role, each) for each in (value if isinstance(value, list | tuple) else [value])]
+        check_apart(outputs, inputs)
+        return super().invoke(ctx)
+
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo, discover, repair, fit, zero_shot, predict, audit, compare, push, export, cache):
-    app.command()(command)
+    app.command(cls=CheckedCommand)(command)
 
 
 @app.callback()

@@ -26,7 +26,7 @@ def predict(
     encoding: Encoding = None,
 ) -> None:
     """Add a prediction and each label's score to every row."""
-    check_output_file(out, overwrite=overwrite, made_from=data)
+    check_output_file(out, overwrite=overwrite)
     check_backend(backend)
 
     from hf_debias.classifiers.api import write_predictions

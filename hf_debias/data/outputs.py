@@ -1,16 +1,19 @@
 """Writing that loses nothing: check the destination first, write a hidden draft, then rename."""
 
 import errno
+import glob
 import json
 import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 
+from hf_debias.data.paths import user_path
 from hf_debias.errors import InputError
 
 CONFIG = "config.json"  # without it, a folder does not load as a model
@@ -18,6 +21,36 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _HIDDEN = ".hf_debias"
 _checked: dict[tuple[int, Path], Callable[[], None]] = {}
 """By thread and path, the check that a destination passed, until `staged` repeats it."""
+
+
+def check_apart(outputs: Mapping[str, str], inputs: Iterable[tuple[str, str]]) -> None:
+    """Refuse an output that is, holds or lies in an input or another output.
+
+    `outputs` are by option. Each input is its role, such as "the data", and its name as the user gave it.
+    """
+    # A shell leaves the ~ of --out=~/x, which some writers expand and others do not.
+    written = [(option, path) for option, name in outputs.items() for path in {Path(name), user_path(name)}]
+    for role, source in ((role, path) for role, name in inputs for path in _local_paths(name)):
+        for option, path in written:
+            holds, lies_in = _contains(path, source), _contains(source, path)
+            if holds or lies_in:
+                fault = (
+                    f"is {role} itself, {source}"
+                    if holds and lies_in
+                    else f"holds {role} {source}"
+                    if holds
+                    else f"lies inside {role} {source}"
+                )
+                raise InputError(f"{option} {path} {fault}, and no input is ever written to. Choose another place.")
+    for (option, path), (other, outer) in permutations(written, 2):
+        if option != other and _contains(outer, path):
+            if _contains(path, outer):
+                raise InputError(f"{option} and {other} both name {path}. Give each its own place.")
+            if other == "--out":
+                raise InputError(
+                    f"{option} {path} would show training rows, or what was learned from them, to all who get {outer}. "
+                    "Put it outside that folder."
+                )
 
 
 def check_output_file(path: Path, *, overwrite: bool, made_from: str | None = None) -> None:
@@ -66,6 +99,9 @@ def staged(path: Path, obsolete: Callable[[Path], Iterable[str]] = lambda _: ())
         for check in checks:  # other programs take no lock
             check()
         _follow_umask(draft.parent)
+        if draft.is_file() and target.is_file():  # which its owner may have made private
+            with suppress(OSError):
+                shutil.copymode(target, draft)
         if draft.is_dir() and target.is_dir():
             gone = [name for name in obsolete(draft) if not (draft / name).exists()]
             (workspace / "obsolete.json").write_text(json.dumps(gone), encoding="utf-8")
@@ -90,6 +126,28 @@ def recover(path: Path) -> None:
         if any(os.path.exists(entry) for entry in _hidden_names(target, home)):  # noqa: PTH110  (never raises)
             with _workspace(target, home):
                 pass
+
+
+def _local_paths(name: str | os.PathLike[str]) -> list[Path]:
+    """What a name stands for here: a path, a glob's files, PATH:SPLIT, or local-dir:PATH. A Hub id is none."""
+    path = user_path(os.fspath(name).removeprefix("local-dir:"))
+    if not os.path.exists(path):  # noqa: PTH110  (never raises)
+        names = glob.glob(str(path), recursive=True)  # noqa: PTH207
+        whole = str(path).rpartition(":")[0]
+        return [Path(each) for each in names if Path(each).is_file()] or (_local_paths(whole) if whole else [])
+    with suppress(KeyError, OSError, TypeError, ValueError):  # an adapter is read together with its base model
+        base = json.loads((path / "adapter_config.json").read_bytes())["base_model_name_or_path"]
+        if base and Path(base).is_dir():
+            return [path, Path(base)]
+    return [path]
+
+
+def _contains(outer: Path, inner: Path) -> bool:
+    """Whether a path is another or lies in it, whatever the links and the spelling."""
+    if not outer.exists():
+        return inner.resolve().is_relative_to(outer.resolve())
+    places = (inner.resolve(), inner.parent.resolve() / inner.name) if inner.is_symlink() else (inner.resolve(),)
+    return any(each.exists() and each.samefile(outer) for place in places for each in (place, *place.parents))
 
 
 def _hidden_names(target: Path, home: Path) -> tuple[Path, Path]:

@@ -1,4 +1,4 @@
-"""Make `private=True` hold when transformers' own code pushes a part of our models, or a `Trainer` pushes one.
+"""Make `private=True` hold when transformers' own code pushes a model of ours, or a part of one.
 
 That code ignores `private` for a repository that exists, and has no hook. Its other calls pass through untouched.
 """
@@ -21,6 +21,8 @@ def guard_private_pushes() -> None:
     """Wrap each class that can push, as soon as it is imported."""
     part = {"push_to_hub": _pushed_part, "save_pretrained": _saved_part}
     for module, kind, methods in (
+        ("modeling_utils", "PreTrainedModel", part),
+        ("pipelines.base", "Pipeline", {"push_to_hub": _pushed_part}),
         ("configuration_utils", "PreTrainedConfig", part),
         ("tokenization_utils_base", "PreTrainedTokenizerBase", part),
         ("image_processing_base", "ImageProcessingMixin", part),
@@ -62,7 +64,7 @@ def _saved_part(part: Any, given: Arguments) -> Destination:
 
 def _trained_model(trainer: Any, given: Arguments) -> Destination:
     private = trainer.args.hub_private_repo if given.get("private") is None else given["private"]
-    if private and trainer.is_world_process_zero() and _is_ours(getattr(trainer.model, "config", None)):
+    if private and trainer.is_world_process_zero() and _is_ours(trainer):
         return trainer_repo(trainer), given.get("token") or trainer.args.hub_token
     return None
 
@@ -71,5 +73,9 @@ def _is_ours(part: Any) -> bool:
     from hf_debias.models.portable import PortableModel
     from hf_debias.models.tokenization_prift import PriftTokenizer
 
-    is_config = hasattr(part, "fit_settings")  # also that of a repaired stock model
-    return is_config or isinstance(part, PriftTokenizer) or any(part is each for each in PortableModel.preprocessors)
+    config = getattr(getattr(part, "model", part), "config", part)  # a repaired stock model's has the settings too
+    return (
+        hasattr(config, "fit_settings")
+        or isinstance(part, PriftTokenizer)
+        or any(part is each for each in PortableModel.preprocessors)
+    )

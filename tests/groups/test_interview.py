@@ -70,7 +70,7 @@ def test_without_a_terminal_the_questions_go_to_a_spreadsheet(fit, truth, tmp_pa
     assert fit(ask_count=16, answers=path).config.fit_settings["answers"] == 15
     assert path.read_bytes() == filled
     fit(ask_count=20, answers=path)
-    again = pd.read_csv(path) if name.endswith("csv") else pd.read_excel(path)
+    again = pd.read_csv(path, sep=";") if name.endswith("csv") else pd.read_excel(path)
     assert list(again["note"].fillna("")) == ["mine"] * 16 + [""] * 4
 
 

@@ -24,6 +24,7 @@ from hf_debias.hub.metric_loading import METRICS
 
 IMAGE_MODEL = Path(__file__).parents[1] / "models" / "format_1" / "doublecca"
 DISCOVERED_MODEL = Path(__file__).parents[1] / "release" / "saved_0_1_0" / "model"
+REPAIRED_MODEL = DISCOVERED_MODEL.parents[1] / "saved_01b3324" / "repaired"
 TEXT = "thou art bad " * 20
 STRANGER = f"""
 import json, evaluate
@@ -132,9 +133,11 @@ def test_private_holds_for_each_part_of_a_model_and_for_the_stock_trainer(hub, s
     image_model = AutoModel.from_pretrained(IMAGE_MODEL)
     parts = [saved_model.tokenizer, saved_model.config, AutoTokenizer.from_pretrained(IMAGE_MODEL.with_name("prift"))]
     parts += [image_model.image_processor, copy.deepcopy(image_model).image_processor]
+    parts.append(AutoModelForSequenceClassification.from_pretrained(REPAIRED_MODEL))
     for push in (
         *(partial(part.push_to_hub, "me/open", private=True) for part in parts),
         *(partial(part.save_pretrained, str(tmp_path / "open"), push_to_hub=True, private=True) for part in parts),
+        lambda: pipeline("image-classification", str(IMAGE_MODEL)).push_to_hub("me/open", private=True),
         lambda: trainer(hub_private_repo=True, push_to_hub=True),
         lambda: trainer(hub_private_repo=True).push_to_hub(),
     ):

@@ -1,5 +1,6 @@
-"""`hf-debias push`."""
+"""`hf-debias push` and `hf-debias export`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -49,3 +50,14 @@ def push(
         console().print(f"Pushed the model to {commit.repo_url}", soft_wrap=True)
     for commit in push_spaces(metrics, **options) if metrics else ():
         console().print(f"Pushed a metric to {commit.repo_url}", soft_wrap=True)
+
+
+def export(
+    model: Annotated[str, Argument(metavar="MODEL", help="The folder or Hub id of a model from fit.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the encoder.")],
+) -> None:
+    """Save the debiased text encoder for sentence-transformers."""
+    from hf_debias.hub.sentence_export import export_sentence_transformer
+
+    export_sentence_transformer(model, out)
+    console().print(f"Saved the encoder to {out}", soft_wrap=True)
