@@ -2,23 +2,21 @@
 
 import codecs
 import io
-import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
-
-from charset_normalizer import from_bytes
 
 from hf_debias.data.chunks import refusing_damage
 from hf_debias.data.paths import open_bytes
 from hf_debias.errors import InputError, warn
 
 _BLOCK = 1 << 16
-_SAMPLE = 32
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]  # of those that fit, the first is taken
+_SAMPLE_BLOCK, _SAMPLE_BLOCKS = 256, 256
+_OTHER_SCRIPT = re.compile(r"\b[^\W\da-zA-Z_]{2,}\b")  # accents alone make no word; Cyrillic or Greek, misread, do
 _FIX = "If it is in another encoding, save it as UTF-8, or name a table's with --encoding (encoding=)."
 
 
@@ -33,11 +31,7 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
 def as_text(name: str, file: BinaryIO, encoding: str | None) -> Iterator[TextIO]:
     """A file's text, with every line end as a line feed. `encoding` overrules the guess."""
     if encoding is None:
-        # Without a threshold, since sound text that is full of emoji or symbols would count as too odd.
-        fits = from_bytes(_sample(file), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-        encoding = min((fit.encoding for fit in fits), key=_ENCODINGS.index, default="utf_8")
-        if encoding == "cp1252":
-            warn(f"{name} is not valid UTF-8, so it was read as Windows-1252. {_FIX}")
+        encoding = _guess(name, file)
     try:
         codec = codecs.lookup(encoding).name
         file.seek(0)
@@ -55,17 +49,36 @@ def as_text(name: str, file: BinaryIO, encoding: str | None) -> Iterator[TextIO]
         yield text
 
 
+def _guess(name: str, file: BinaryIO) -> str:
+    """The encoding of the first stretches that are not plain ASCII, which may come late in a large file."""
+    blocks = iter(partial(file.read, _SAMPLE_BLOCK), b"")
+    sample = b"".join(islice(filterfalse(bytes.isascii, blocks), _SAMPLE_BLOCKS))
+    text = sample.decode(errors="replace")
+    broken = len(text) - len(sample.decode(errors="ignore"))
+    if 2 * broken <= _not_ascii(text):  # to a detector, one broken byte rules out UTF-8
+        return "utf-8"
+    import chardet
+
+    guess = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"] or "utf-8"
+    if guess.lower() in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):  # by a byte order mark; or it is no text at all
+        return guess
+    western = sample.decode("cp1252", "replace")
+    is_western = sample.decode(guess, "replace") == western
+    # Among English texts, a detector overlooks a column in another script.
+    if not is_western or 2 * sum(map(len, _OTHER_SCRIPT.findall(western))) > _not_ascii(western):
+        likely = "cp1251" if is_western else guess
+        raise InputError(
+            f"{name} is neither UTF-8 nor Windows-1252. Save it as UTF-8, or name a table's encoding, such as "
+            f"--encoding {likely} (encoding=)."
+        )
+    warn(f"{name} is not valid UTF-8, so it was read as Windows-1252. {_FIX}")
+    return "cp1252"
+
+
+def _not_ascii(text: str) -> int:
+    return len(text) - len(text.encode("ascii", "ignore"))
+
+
 def _length(file: BinaryIO, codec: str, errors: str) -> int:
     file.seek(0)
     return sum(map(len, codecs.iterdecode(iter(partial(file.read, _BLOCK), b""), codec, errors)))
-
-
-def _sample(file: BinaryIO) -> bytearray:
-    """The bytes around the first that is not ASCII. In a longer sample, one broken byte would rule out UTF-8."""
-    block = next((block for block in iter(partial(file.read, _BLOCK), b"") if not block.isascii()), b"")
-    if first := re.search(rb"[\x80-\xff]", block):
-        file.seek(first.start() // 4 * 4 - len(block), io.SEEK_CUR)
-    sample = bytearray(file.read(_SAMPLE))
-    while (more := file.read(4)) and (sample[-1] > 0x7F or 0xD8 <= sample[-2] <= 0xDB):  # a character is cut in two
-        sample += more
-    return sample

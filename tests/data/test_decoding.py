@@ -27,10 +27,28 @@ def test_unicode_is_read_wherever_the_sample_ends(tmp_path, encoding, text):
 
 
 @pytest.mark.parametrize("above", [[], FILLER])
-def test_windows_1252_is_known_by_its_first_accent(tmp_path, above):
+def test_windows_1252_is_known_however_late_it_shows(tmp_path, above):
     texts = [*above, "\u201ccafé\u201d €5"]
     with pytest.warns(DebiasWarning, match="not valid UTF-8, so it was read as Windows-1252.*--encoding"):
         assert read_table(written(tmp_path, texts, "cp1252")).columns == {"text": texts}
+
+
+@pytest.mark.parametrize("above", [[], FILLER])
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [("cp1251", "Очень хорошая еда"), ("cp1250", "Łódź jest piękna"), ("shift_jis", "これは日本語です")],
+)
+def test_other_encodings_are_never_garbled_and_the_message_names_the_cure(tmp_path, above, encoding, text):
+    path = written(tmp_path, [*above, text], encoding)
+    with pytest.raises(InputError, match="--encoding") as caught:
+        read_table(path)
+    advised = str(caught.value).split("--encoding ")[1].split()[0]
+    assert read_table(path, encoding=advised).columns["text"][-1] == text
+
+
+def test_a_little_cyrillic_among_english_is_not_read_as_accents(tmp_path):
+    with pytest.raises(InputError, match="--encoding"):
+        read_table(written(tmp_path, ["the food was good and the place was not bad " * 9 + "Москва"] * 9, "cp1251"))
 
 
 @pytest.mark.parametrize(
