@@ -1,4 +1,4 @@
-"""All that we need of transformers, datasets and evaluate beyond their public interfaces. Nothing here imports them.
+"""All that we need of transformers and evaluate beyond their public interfaces. Nothing here imports them.
 
 tests/test_internals.py checks `PRIVATE_PARTS` against the installed versions. What a library documents for subclasses,
 such as `_init_weights` and `_compute`, counts as public.
@@ -22,7 +22,6 @@ PRIVATE_PARTS = {
     "evaluate:CombinedEvaluations.compute": ("evaluation_modules",),
     "transformers:PreTrainedModel.save_pretrained": ("_hf_peft_config_loaded",),
     "evaluate.loading:load": ("evaluation_module_factory",),
-    "datasets:Dataset.load_from_disk": ("_data_files",),  # in state.json, which data/shards.py reads
     "transformers.initialization": ("_is_hf_initialized",),  # encoders/sentences.py, which is only slower without it
     # models/ travels without this file, so it uses these itself.
     "transformers.pipelines.base:load_model": ("_from_pipeline",),

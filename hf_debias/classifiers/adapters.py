@@ -19,7 +19,7 @@ _PEFT_NAME_PARTS = re.compile(r"^base_model\.model\.|\.(?:base_layer|modules_to_
 
 
 @dataclass(frozen=True)
-class Adapter:
+class PeftAdapter:
     """A folder or Hub id with an adapter, and the name of the model that it adapts."""
 
     name: str
@@ -27,7 +27,7 @@ class Adapter:
     tags_tokens: bool = False
 
     @classmethod
-    def find(cls, name: str) -> "Adapter | None":
+    def find(cls, name: str) -> "PeftAdapter | None":
         """The adapter that `name` holds, if it holds one."""
         if Path(name).is_file():
             return None

@@ -11,8 +11,8 @@ from hf_debias.classifiers.inputs import InputColumns
 from hf_debias.classifiers.score_columns import PredictionFile
 from hf_debias.classifiers.source import ModelSource
 from hf_debias.data.images import Unreadable
-from hf_debias.data.stream import TableStream
 from hf_debias.data.table import Table
+from hf_debias.data.tables import TableStream
 from hf_debias.encoders.backends import DEFAULT_BACKEND, check_backend
 from hf_debias.encoders.precision_choice import takes_precision
 from hf_debias.encoders.truncation import one_truncation_warning

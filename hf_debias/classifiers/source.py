@@ -12,7 +12,7 @@ from transformers import (
     PreTrainedModel,
 )
 
-from hf_debias.classifiers.adapters import Adapter, unwrapped
+from hf_debias.classifiers.adapters import PeftAdapter, unwrapped
 from hf_debias.encoders.loading import load_config, load_tokenizer, load_weights, loading
 from hf_debias.errors import InputError
 from hf_debias.models.hub_files import optional_file
@@ -27,7 +27,7 @@ class ModelSource:
     config: Any
     model: Any = None
     preprocessor: Any = None
-    adapter: Adapter | None = None
+    adapter: PeftAdapter | None = None
 
     @classmethod
     def of(cls, given: Any) -> "ModelSource":
@@ -35,7 +35,7 @@ class ModelSource:
         if isinstance(given, ModelSource):
             return given
         if isinstance(given, str | os.PathLike):
-            adapter = Adapter.find(name := os.fspath(given))
+            adapter = PeftAdapter.find(name := os.fspath(given))
             config = adapter.config() if adapter else load_config(name)
             if (
                 adapter.tags_tokens

@@ -1,4 +1,4 @@
-"""Compressed tables, and archives of one table."""
+"""Compressed tables, and archives of one table. pyarrow has the codecs for which fsspec needs further packages."""
 
 import lzma
 import tarfile

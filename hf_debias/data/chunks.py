@@ -1,5 +1,6 @@
 """Every reader yields a table in chunks of rows. Here they are cut, held to the limits, and joined again."""
 
+import warnings
 from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -50,6 +51,16 @@ def join_chunks(chunks: Iterator[Table]) -> Table:
             cells += _sharing_repeats(chunk.columns[title]) if title in chunk.columns else [None] * len(chunk)
         numbers.extend(chunk.row_numbers)
     return replace(chunk, columns=columns, row_numbers=numbers)
+
+
+def quietly(chunks: Iterator[Table]) -> Iterator[Table]:
+    """A second reading, without the warnings that the first one gave."""
+    while True:
+        with warnings.catch_warnings(action="ignore"):
+            chunk = next(chunks, None)
+        if chunk is None:
+            return
+        yield chunk
 
 
 def check_width(name: str, columns: int) -> None:

@@ -1,6 +1,7 @@
 """JSON and JSON Lines, parsed by `json`.
 
-Arrow's parser, which `datasets` uses, turns texts into dates, and refuses NaN and a column of numbers and texts.
+Arrow's parser, which `datasets` uses, turns texts into dates, and refuses NaN and a column of numbers and texts. Of
+the streaming parsers, ijson refuses NaN and json-stream half an emoji, though `json.dump` writes both.
 """
 
 import json

@@ -9,7 +9,9 @@ from hf_debias.data.images import METADATA, find_image_column, find_metadata, is
 from hf_debias.data.shards import read_shards
 from hf_debias.data.splits import split_in
 from hf_debias.data.table import Table
-from hf_debias.errors import listing, warn
+from hf_debias.errors import InputError, listing, warn
+
+_MOST_UNLISTED = 0.05  # of the images, such as a few figures
 
 Reader = Callable[[Path], Iterator[Table]]
 
@@ -55,11 +57,13 @@ def described_images(folder: Path, files: Sequence[Path], metadata: Sequence[Pat
         yield from read_shards(str(folder), folder, [file.relative_to(folder) for file in metadata], read_joined)
     else:
         yield from read_joined(metadata[0])
-    if unlisted:
-        warn(
-            f"{len(unlisted):,} of the {len(images):,} images in {folder} are not in its {metadata[0].name}, and were "
-            f"left out: {listing(unlisted.values(), 3)}."
+    fault = f"{len(unlisted):,} of the {len(images):,} images in {folder} are not in its {metadata[0].name}"
+    if len(unlisted) > _MOST_UNLISTED * len(images):
+        raise InputError(
+            f"{fault}: {listing(unlisted.values(), 3)}. Add their rows, or name {metadata[0]} to take only its own."
         )
+    if unlisted:
+        warn(f"{fault}, and were left out: {listing(unlisted.values(), 3)}.")
 
 
 def _class_folders(images: Sequence[Path]) -> list[str | None]:

@@ -1,7 +1,7 @@
 """One table in several files: a folder or a glob of shards, or what `save_to_disk` wrote."""
 
-import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
@@ -10,11 +10,17 @@ from hf_debias.data.archives import format_of
 from hf_debias.data.chunks import refusing_damage
 from hf_debias.data.splits import choose_split, split_in
 from hf_debias.data.table import Table
-from hf_debias.errors import InputError, listing, warn
+from hf_debias.errors import InputError, listing
 
 ARROW_FORMATS = (".parquet", ".arrow", ".feather")
 JSON_FORMATS = (".json", ".jsonl", ".ndjson")
 _HUB_SHARD = re.compile(r"(\w+)-\d{5}-of-\d{5}")
+_ONE_OF = re.compile(r"(.*?)(\d+)[-_]of[-_](\d+)")
+_VERSION = re.compile(  # what tells apart two takes of one table, as against two parts
+    r"(?<![a-z])(?:v|ver|version|rev|run|seed|epoch|step|model|fold|exp|try|pred[a-z]*)[-_. ]?\d+(?![\da-f]|-of-)"
+    r"|\(\d+\)|(?<![a-z])(?:copy|old|backup)(?![a-z])",
+    re.IGNORECASE,
+)
 _PARTITION = re.compile(r"(\w+)=(.*)")  # a folder such as label=1, which stands for a column
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
@@ -26,31 +32,37 @@ def is_saved_dataset(folder: Path) -> bool:
 
 def saved_shards(folder: Path, split: str) -> list[Path]:
     """The files of a split that `save_to_disk` wrote, relative to the folder."""
+    from datasets import load_from_disk
+
     with refusing_damage(f"{folder} is a damaged data set"):
-        part, splits = Path(), folder / "dataset_dict.json"
-        if splits.is_file():
-            part = Path(choose_split(str(folder), json.loads(splits.read_bytes())["splits"], split))
-        state = json.loads((folder / part / "state.json").read_bytes())
-        return [part / entry["filename"] for entry in state["_data_files"]]
+        saved = load_from_disk(str(folder.resolve()), keep_in_memory=False)
+        if isinstance(saved, dict):
+            saved = saved[choose_split(str(folder), list(saved), split)]
+        # Read through the library's memory map, every page would stay in memory.
+        return [Path(file["filename"]).relative_to(folder.resolve()) for file in saved.cache_files]
 
 
 def folder_shards(folder: Path, tables: Sequence[Path], split: str) -> list[Path]:
     """Those of a folder's tables that make up a split. Names of text files may differ only in digits."""
+    if any(format_of(table) in ARROW_FORMATS for table in tables):  # such as dataset_info.json
+        tables = [each for each in tables if format_of(each) not in (".json", ".txt") or re.search(r"\d", each.name)]
     splits = _splits(tables)
     chosen = choose_split(str(folder), splits, split) if splits else None
     shards = [table for table in tables if _split_of(table) == chosen]
     kinds = {format_of(s) if format_of(s) in ARROW_FORMATS else re.sub(r"\d+", "", s.as_posix()) for s in shards}
+    versions = {tuple(mark for part in s.parts if "=" not in part for mark in _VERSION.findall(part)) for s in shards}
     # Beside a lone test.csv, the other tables may well be the training rows.
-    if len(kinds) > 1 or (len(splits) == 1 and len(shards) < len(tables) and chosen != (split_in(split) or split)):
+    is_lone = len(splits) == 1 and len(shards) < len(tables) and chosen != (split_in(split) or split)
+    if len(kinds) > 1 or len(versions) > 1 or is_lone:
         raise InputError(f"{folder} holds the tables {listing(tables)}. Name one, or several by a pattern with *.")
-    return sorted(shards, key=_by_number)
+    return _complete(folder, shards)
 
 
-def matched_shards(pattern: str, files: Sequence[Path]) -> list[Path]:
-    """The files that a glob matched. The user chose them, so all are read."""
+def matched_shards(pattern: str, folder: Path, files: Sequence[Path]) -> list[Path]:
+    """The files that a glob matched in a folder. The user chose them, so all are read if they are of one split."""
     if len(splits := _splits(files)) > 1:
-        warn(f"{pattern} matches the splits {listing(splits)}, which were read as one table. Narrow it to take one.")
-    return sorted(files, key=_by_number)
+        raise InputError(f"{pattern} matches the splits {listing(splits)}, in {listing(files)}. Narrow it to one.")
+    return _complete(folder, files)
 
 
 def read_shards(
@@ -70,6 +82,23 @@ def read_shards(
             columns = chunk.columns | {title: cells for title, cells in added.items() if title not in chunk.columns}
             yield Table(name, columns, numbers, chunk.class_names, folder)
             rows += len(chunk)
+
+
+def _complete(folder: Path, files: Sequence[Path]) -> list[Path]:
+    """The files in order. Those that call themselves one of N must agree on N, and all N must be in their folder."""
+    series: dict[Path, list[tuple[int, int]]] = defaultdict(list)
+    for file in files:
+        if match := _ONE_OF.match(file.name):
+            series[file.parent / f"{match[1]}*"].append((int(match[2]), int(match[3])))
+    for pattern, places in series.items():
+        start, total = pattern.name[:-1], places[0][1]
+        beside = [match for file in (folder / pattern.parent).iterdir() if (match := _ONE_OF.match(file.name))]
+        names = listing(sorted(match.string for match in beside if match[1] == start))
+        if any(other != total for _, other in places) or len(set(places)) < len(places):
+            raise InputError(f"{folder / pattern.parent} holds shards of two saves: {names}. Remove the stale ones.")
+        if (count := len({int(match[2]) for match in beside if (match[1], int(match[3])) == (start, total)})) < total:
+            raise InputError(f"{folder / pattern.parent} has only {count} of {total} shards: {names}. Add the others.")
+    return sorted(files, key=_by_number)
 
 
 def _splits(files: Sequence[Path]) -> list[str]:

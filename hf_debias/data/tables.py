@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from hf_debias.data.archives import PACKED, format_of, unpacked
-from hf_debias.data.chunks import check_chunk, join_chunks
+from hf_debias.data.chunks import check_chunk, check_width, join_chunks, quietly
 from hf_debias.data.decoding import as_text
 from hf_debias.data.delimited import delimited_writer, read_delimited
 from hf_debias.data.images import METADATA, is_image, list_images, split_folder
@@ -29,8 +29,9 @@ from hf_debias.data.shards import (
     read_shards,
     saved_shards,
 )
+from hf_debias.data.splits import rows_of_split
 from hf_debias.data.table import Columns, Table
-from hf_debias.data.workbooks import check_fits_xlsx, read_xlsx, xlsx_writer
+from hf_debias.data.workbooks import check_fits_xlsx, read_xlsx, sheet_titles, xlsx_writer
 from hf_debias.errors import InputError, listing
 
 _DELIMITED = (".csv", ".tsv", ".txt")
@@ -41,11 +42,14 @@ _NO_DATA = ("_", "README", "cache-")  # what Spark, the Hub and `datasets` leave
 _HUB_ID = re.compile(r"[\w.-]+/[\w.-]+")
 
 
-def read_table(source: Any, *, expect: Sequence[str] = (), split: str = "train", encoding: str | None = None) -> Table:
+def read_table(
+    source: Any, *, expect: Sequence[str] = (), split: str | None = None, encoding: str | None = None
+) -> Table:
     """Read a file, folder, glob, Hub dataset id, `Dataset`, `DataFrame`, dict of columns or list of rows.
 
     `expect` names the columns that the caller will ask for, which tells a header from a title above it. `split` is
-    the one taken from a source that has several, unless its name ends in `:SPLIT`.
+    the one taken from a source that has several, unless its name ends in `:SPLIT`. Without it, that is "train", and a
+    column that marks splits is one like any other.
     """
     if isinstance(source, Table) and len(source):
         return source
@@ -58,18 +62,60 @@ def read_table(source: Any, *, expect: Sequence[str] = (), split: str = "train",
 
 
 def read_chunks(
-    source: Any, *, expect: Sequence[str] = (), split: str = "train", encoding: str | None = None
+    source: Any, *, expect: Sequence[str] = (), split: str | None = None, encoding: str | None = None
 ) -> Iterator[Table]:
     """What `read_table` reads, a few thousand rows at a time. A chunk may lack columns that are empty in it."""
     named = isinstance(source, str | os.PathLike)
     rows = 0
-    for chunk in _read_named(os.fspath(source), expect, split, encoding) if named else _read_object(source, split):
+    if named:
+        chunks = _read_named(os.fspath(source), expect, split, encoding)
+    elif split is None or isinstance(source, Table) or _is_dataset(source):  # a Dataset is one split already
+        chunks = _read_object(source, split or "train")
+    else:
+        chunks = rows_of_split(partial(_read_object, source, split), split, expect)
+    for chunk in chunks:
         rows += len(chunk)
         if len(chunk):
             check_chunk(chunk)
             yield chunk
     if not rows:
         raise InputError(f"{source if named else 'The table'} has no rows. It needs a header and a row of data.")
+
+
+class TableStream:
+    """A table that is read twice and never held: once to check it, and once to use it.
+
+    Making one reads every chunk and shows it to `inspect`. `outline` then has all the columns, and no rows.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        inspect: Callable[[Table], object],
+        *,
+        expect: Sequence[str],
+        split: str,
+        encoding: str | None = None,
+    ) -> None:
+        self._chunks = lambda: read_chunks(source, expect=expect, split=split, encoding=encoding)
+        self._length = 0
+        columns: Columns = {}
+        for chunk in self._chunks():
+            columns |= {title: [] for title in chunk.columns}
+            check_width(chunk.name, len(columns))
+            self._length += len(chunk)
+            inspect(chunk)
+        self.outline = replace(chunk, columns=columns, row_numbers=())
+
+    def __len__(self) -> int:
+        return self._length
+
+    def parts(self, rows: int) -> Iterator[Table]:
+        """The table again, in parts of at most `rows` rows that each have every column."""
+        for chunk in quietly(self._chunks()):
+            columns = {title: chunk.columns.get(title) or [None] * len(chunk) for title in self.outline.columns}
+            for start in range(0, len(chunk), rows):
+                yield replace(chunk, columns=columns).part(start, start + rows)
 
 
 def write_table(path: Path, columns: Columns) -> None:
@@ -122,35 +168,41 @@ class TableOutput:
         return parquet_writer(draft, {title: self._types[title] for title in titles})
 
 
-def _read_named(name: str, expect: Sequence[str], split: str, encoding: str | None) -> Iterator[Table]:
-    path, read = user_path(name), partial(_read_file, expect=expect, encoding=encoding)
-    if path.is_file():
-        return read(path)
-    if not path.exists() and (files := [Path(file) for file in glob.glob(str(path), recursive=True)]):  # noqa: PTH207
-        folder = Path(os.path.commonpath([file.parent for file in files]))
-        files = [file.relative_to(folder) for file in files if file.is_file() and not file.name.startswith(_NO_DATA)]
-        return read_shards(name, folder, matched_shards(name, files), read)
-    if not path.exists() and (named_split := re.fullmatch(r"(.+):(\w+)", name)):
-        name, split = named_split.groups()
-        path = user_path(name)
-        if path.is_file():
-            raise InputError(f"{name} is a file, which has no split {split!r}. Save that part as a file of its own.")
-    if path.is_dir():
-        return _read_folder(path, expect, split, encoding)
-    if _HUB_ID.fullmatch(name) and path.suffix.lower() not in (*_READABLE, *PACKED) and not path.parent.is_dir():
+def _read_named(name: str, expect: Sequence[str], split: str | None, encoding: str | None) -> Iterator[Table]:
+    path, part, read = user_path(name), None, partial(_read_file, expect=expect, encoding=encoding)
+    matches = [] if path.exists() else [Path(file) for file in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    if not (matches or path.exists()) and (named_part := re.fullmatch(r"(.+):([^:/\\]+)", name)):
+        name, part = named_part.groups()
+        path, split = user_path(name), part
+    chunks: Callable[[], Iterator[Table]]
+    if matches:
+        folder = Path(os.path.commonpath([file.parent for file in matches]))
+        files = [file.relative_to(folder) for file in matches if file.is_file() and not file.name.startswith(_NO_DATA)]
+        chunks = partial(read_shards, name, folder, matched_shards(name, folder, files), read)
+    elif path.is_file():
+        if part and path.suffix.lower() == ".xlsx" and part in sheet_titles(path):
+            return read(path, sheet=part)
+        chunks = partial(read, path)
+    elif path.is_dir():
+        chunks = partial(_read_folder, path, expect, split or "train", encoding)
+    elif _HUB_ID.fullmatch(name) and path.suffix.lower() not in (*_READABLE, *PACKED) and not path.parent.is_dir():
         from hf_debias.data.arrow_tables import read_hub
 
-        return read_hub(name, split)
-    raise InputError(f"{name} does not exist. Give a {_FORMATS} file, a folder, or a Hub dataset id (owner/name).")
+        return read_hub(name, split or "train")
+    else:
+        raise InputError(f"{name} does not exist. Give a {_FORMATS} file, a folder, or a Hub dataset id (owner/name).")
+    return chunks() if split is None else rows_of_split(chunks, split, expect, is_named=bool(part) and path.is_file())
 
 
-def _read_file(path: Path, expect: Sequence[str], encoding: str | None) -> Iterator[Table]:
+def _read_file(path: Path, expect: Sequence[str], encoding: str | None, sheet: str | None = None) -> Iterator[Table]:
     with unpacked(path, _READABLE) as (file, suffix):
-        for chunk in _parse(str(path), file, suffix, expect, encoding):
+        for chunk in _parse(str(path), file, suffix, expect, encoding, sheet):
             yield replace(chunk, folder=path.parent)
 
 
-def _parse(name: str, file: BinaryIO, suffix: str, expect: Sequence[str], encoding: str | None) -> Iterator[Table]:
+def _parse(
+    name: str, file: BinaryIO, suffix: str, expect: Sequence[str], encoding: str | None, sheet: str | None
+) -> Iterator[Table]:
     if suffix in _DELIMITED or suffix in JSON_FORMATS:
         with as_text(name, file, encoding) as text:
             usual = "\t" if suffix == ".tsv" else ","
@@ -158,7 +210,7 @@ def _parse(name: str, file: BinaryIO, suffix: str, expect: Sequence[str], encodi
                 read_json(name, text, expect) if suffix in JSON_FORMATS else read_delimited(name, text, expect, usual)
             )
     elif suffix == ".xlsx":
-        yield from read_xlsx(name, file, expect)
+        yield from read_xlsx(name, file, expect, sheet)
     elif suffix in ARROW_FORMATS:
         from hf_debias.data.arrow_tables import read_arrow, read_parquet
 
@@ -179,7 +231,7 @@ def _read_folder(path: Path, expect: Sequence[str], split: str, encoding: str | 
     shards = [table for table in tables if format_of(table) in ARROW_FORMATS]
     pictured = sum(map(is_image, files)) > len(shards)  # a README's figure may lie among shards
     if tables and not pictured and not any(table.name in METADATA for table in tables):
-        return read_shards(str(path), path, folder_shards(path, shards or tables, split), read)
+        return read_shards(str(path), path, folder_shards(path, tables, split), read)
     folder = split_folder(path, split)
     files = files if folder == path else [Path(*file.parts[1:]) for file in files if file.parts[0] == folder.name]
     if metadata := metadata_files(folder, files):
@@ -190,7 +242,7 @@ def _read_folder(path: Path, expect: Sequence[str], split: str, encoding: str | 
 def _read_object(source: Any, split: str) -> Iterator[Table]:
     if isinstance(source, Table):
         return iter([source])
-    if type(source).__module__.startswith("datasets."):
+    if _is_dataset(source):
         from hf_debias.data.arrow_tables import read_dataset
 
         return read_dataset("the dataset", source, split)
@@ -203,6 +255,10 @@ def _read_object(source: Any, split: str) -> Iterator[Table]:
     if isinstance(source, list):
         return record_chunks("the data", numbered(source))
     raise InputError(f"Cannot read a table from a {type(source).__name__}. Give a Dataset, a DataFrame or a path.")
+
+
+def _is_dataset(source: Any) -> bool:
+    return type(source).__module__.startswith("datasets.")
 
 
 def _paired_columns(columns: Mapping[Any, Any]) -> Columns:

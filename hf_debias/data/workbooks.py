@@ -11,8 +11,9 @@ from typing import Any, BinaryIO
 
 from hf_debias.data.chunks import check_cell_count, check_growth, refusing_damage
 from hf_debias.data.grids import Rows, find_header, grid_chunks, is_blank
+from hf_debias.data.paths import open_bytes
 from hf_debias.data.table import Columns, Table
-from hf_debias.errors import InputError, listing, warn
+from hf_debias.errors import InputError, listing
 from hf_debias.limits import MAX_XLSX_BYTES, XLSX_GROWTH
 
 _SHEET_ROWS = 1_048_576
@@ -22,8 +23,29 @@ _NOT_XML = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _CARRIAGE_RETURN = re.compile("_x000D_\n?")  # as Excel stores one, which openpyxl leaves in the text
 
 
-def read_xlsx(name: str, file: BinaryIO, expect: Sequence[str]) -> Iterator[Table]:
-    """Read the first sheet that has the expected columns, and a hidden one only if no other has."""
+def read_xlsx(name: str, file: BinaryIO, expect: Sequence[str], title: str | None = None) -> Iterator[Table]:
+    """Read the sheet with this `title`, or else the one that has the expected columns: a visible one, if any has."""
+    with _worksheets(name, file) as sheets:
+        sheets = [sheet for sheet in sheets if title in (None, sheet.title)]
+        headers = {sheet: find_header((row[:2] for row in _rows(name, sheet)), expect) for sheet in sheets}
+        ranks = {sheet: (top.found, top.filled > 0, sheet.sheet_state == "visible") for sheet, top in headers.items()}
+        sheet, *rivals = (sheet for sheet in sheets if ranks[sheet] == max(ranks.values()))
+        if rivals and headers[sheet].found:
+            raise InputError(
+                f"The sheets {listing(each.title for each in (sheet, *rivals))} of {name} all have the columns. "
+                f"Choose one, as '{name}:{sheet.title}'."
+            )
+        yield from grid_chunks(name, headers[sheet], _rows(name, sheet), expect)
+
+
+def sheet_titles(path: Path) -> list[str]:
+    """The names of a workbook's sheets."""
+    with open_bytes(path) as file, _worksheets(str(path), file) as sheets:
+        return [sheet.title for sheet in sheets]
+
+
+@contextmanager
+def _worksheets(name: str, file: BinaryIO) -> Iterator[list[Any]]:
     from openpyxl import load_workbook
 
     with refusing_damage(f"{name} is not an xlsx workbook, or is damaged", "Save it as xlsx, without a password."):
@@ -33,12 +55,7 @@ def read_xlsx(name: str, file: BinaryIO, expect: Sequence[str]) -> Iterator[Tabl
         check_growth(name, file.seek(0, os.SEEK_END), unpacked, XLSX_GROWTH)
         with warnings.catch_warnings(action="ignore"):  # about styles and the like
             sheets = load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
-        headers = {sheet: find_header((row[:2] for row in _rows(name, sheet)), expect) for sheet in sheets}
-        sheet = max(headers, key=lambda s: (headers[s].found, headers[s].filled > 0, s.sheet_state == "visible"))
-        visible = [s.title for s in headers if s.sheet_state == "visible" and headers[s].found == len(set(expect))]
-        if expect and len(visible) > 1:
-            warn(f"The sheets {listing(visible)} of {name} all have the columns. Only {sheet.title!r} was read.")
-        yield from grid_chunks(name, headers[sheet], _rows(name, sheet), expect)
+        yield sheets
 
 
 def _rows(name: str, sheet: Any) -> Rows:

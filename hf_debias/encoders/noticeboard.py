@@ -1,7 +1,8 @@
 """Sharing out work among launched processes, with no disk in common and no step that all of them have to reach.
 
-Collective operations would hang a script in which only some processes encode. So each piece of work is claimed, and
-its result posted, in the launcher's key-value store. A process waits only for a piece that another is working on.
+accelerate's gathering is collective, and would hang a script in which only some processes encode. So each piece of work
+is claimed, and its result posted, in the launcher's key-value store. A process waits only for a piece that another is
+working on.
 """
 
 import os

@@ -22,13 +22,13 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class _Run:
+class _Choice:
     precision: str | None
     verbose: bool
     announced: set[str] = field(default_factory=set)
 
 
-_run: ContextVar[_Run | None] = ContextVar("run", default=None)
+_run: ContextVar[_Choice | None] = ContextVar("run", default=None)
 
 
 def asked_precision() -> str:
@@ -40,9 +40,9 @@ def asked_precision() -> str:
 @contextmanager
 def using_precision(precision: str | None, *, verbose: bool = False) -> Iterator[None]:
     """Run the block's models in one of `PRECISIONS`; None changes nothing. Threads do not inherit it."""
-    outer = _run.get() or _Run(None, verbose)
+    outer = _run.get() or _Choice(None, verbose)
     chosen = outer.precision if precision is None else _checked(precision, "--precision")
-    token = _run.set(_Run(chosen, verbose and outer.verbose, outer.announced))
+    token = _run.set(_Choice(chosen, verbose and outer.verbose, outer.announced))
     try:
         yield
     finally:

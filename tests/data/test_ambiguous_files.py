@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from hf_debias import DebiasWarning, InputError
+from hf_debias.data import chunks
 from hf_debias.data.tables import read_table, write_table
 
 TEXTS = ['"Great kettle', "awful", 'it is only 5"', "last"]
@@ -34,14 +35,32 @@ def test_joined_files_must_agree_on_the_order_of_columns(tmp_path):
         read_table(written(tmp_path / "a.csv", "id,text\n1,good\ntext,id\nbad,2\n"), expect=["text"])
 
 
-def test_a_second_sheet_with_the_columns_is_named(tmp_path):
+def test_of_two_sheets_with_the_columns_one_must_be_chosen(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
-        for sheet in ("train", "test"):
+        for sheet in ("train", "my test"):
             pd.DataFrame({"text": [sheet]}).to_excel(book, sheet_name=sheet, index=False)
-    with pytest.warns(DebiasWarning, match="'train', 'test'.*Only 'train' was read"):
+    with pytest.raises(InputError, match=r"'train', 'my test'.*Choose one, as .*a.xlsx:train"):
         read_table(tmp_path / "a.xlsx", expect=["text"])
-    with pytest.raises(InputError, match="has no split 'test'"):
-        read_table(f"{tmp_path / 'a.xlsx'}:test")
+    assert read_table(f"{tmp_path / 'a.xlsx'}:my test", expect=["text"]).columns == {"text": ["my test"]}
+    written(tmp_path / "a.csv", "text\na")
+    with pytest.raises(InputError, match="has no split 'dev'"):
+        read_table(f"{tmp_path / 'a.csv'}:dev")
+
+
+@pytest.mark.parametrize("title", ["split", "Data Split", "set"])
+def test_a_column_of_splits_is_honoured(tmp_path, title, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", 2)
+    frame = pd.DataFrame({"text": list("abcde"), title: ["train", "Train", "dev", "TEST", "train"]})
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
+    for source in (path, frame):
+        for split, texts in {"train": "abe", "validation": "c", "test": "d"}.items():
+            with pytest.warns(DebiasWarning, match=f"Only {len(texts)} of the 5 rows"):
+                assert read_table(source, split=split).columns["text"] == list(texts)
+    assert list(read_table(f"{path}:train", split="test").row_numbers) == [2, 3, 6]
+    assert len(read_table(path, split="test", expect=["text", title])) == len(read_table(path)) == 5
+    assert len(read_table(frame[:2], split="test")) == 2
+    with pytest.raises(InputError, match="has the splits 'dev', 'train' but no 'test'"):
+        read_table(frame[:3], split="test")
 
 
 def test_images_beside_a_folder_called_test_are_not_skipped(tmp_path):

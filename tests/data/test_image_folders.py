@@ -2,7 +2,7 @@
 
 import pytest
 
-from hf_debias import DebiasWarning
+from hf_debias import DebiasWarning, InputError
 from hf_debias.data.images import image_sources
 from hf_debias.data.tables import read_table
 
@@ -65,8 +65,16 @@ def test_images_that_the_metadata_leaves_out_are_counted(tmp_path, home):
     lay_out(
         tmp_path, {f"{home}a.png": "", f"{home}b.png": "", "dog/c.png": "", f"{home}metadata.csv": HEADER + "a.png,in"}
     )
-    with pytest.warns(DebiasWarning, match=r"2 of the 3 images .* are not in its metadata.csv.*b\.png"):
-        assert read_table(tmp_path).columns["place"] == ["in"]
+    with pytest.raises(InputError, match=r"2 of the 3 images .* are not in its metadata.csv.*b\.png.*or name"):
+        read_table(tmp_path)
+    assert read_table(tmp_path / home / "metadata.csv").columns["place"] == ["in"]
+
+
+def test_a_stray_figure_is_left_out_with_a_warning(tmp_path):
+    names = [f"{row}.png" for row in range(20)]
+    lay_out(tmp_path, dict.fromkeys([*names, "figure.png"], "") | {"metadata.csv": "\n".join(["file_name", *names])})
+    with pytest.warns(DebiasWarning, match=r"1 of the 21 images .*figure\.png"):
+        assert read_table(tmp_path).columns["file_name"] == names
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 from datasets import ClassLabel, Dataset
 from PIL import Image
 
-from hf_debias import DebiasWarning, InputError
+from hf_debias import InputError
 from hf_debias.data import archives
 from hf_debias.data.tables import read_table
 
@@ -127,8 +127,8 @@ def test_splits_are_never_mixed(tmp_path, layout):
     assert read(tmp_path, split="test")["text"] == read(f"{tmp_path}:test")["text"] == COLUMNS["text"][8:]
     with pytest.raises(InputError, match="but no 'validation'"):
         read(tmp_path, split="validation")
-    with pytest.warns(DebiasWarning, match="matches the splits 'test', 'train'"):
-        assert len(read(tmp_path / layout.format("*"))["text"]) == 12
+    with pytest.raises(InputError, match="matches the splits 'test', 'train'"):
+        read(tmp_path / layout.format("*"))
 
 
 def test_a_partition_is_a_column(tmp_path):
@@ -151,3 +151,32 @@ def test_unrelated_tables_are_not_joined(tmp_path, names, message):
     write(tmp_path, names[1], FRAME[["text"]])
     with pytest.raises(InputError, match=message):
         read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["train-00000-of-00003.parquet", "train-00002-of-00003.parquet"], "only 2 of 3 shards"),
+        (["d-00000-of-00001.csv", "d-00000-of-00002.csv", "d-00001-of-00002.csv"], "shards of two saves"),
+        (["d-00000-of-00001-1f.parquet", "d-00000-of-00001-e2.parquet"], "shards of two saves"),
+        (["part-0.parquet", "part-1.csv"], "holds the tables"),
+        (["preds_v1.csv", "preds_v2.csv"], "holds the tables"),
+        (["run1/t.parquet", "run2/t.parquet"], "holds the tables"),
+        (["t (1).parquet", "t.parquet"], "holds the tables"),
+    ],
+)
+def test_shards_that_are_not_one_whole_table_are_refused_by_name(tmp_path, names, message):
+    for name in names:
+        write(tmp_path, name)
+    for source in (tmp_path, tmp_path / "*")[: 1 + ("shards" in message)]:
+        with pytest.raises(InputError, match=message) as caught:
+            read(source)
+        assert all(name in str(caught.value) for name in names)
+
+
+def test_a_pattern_may_choose_some_of_a_whole_set_of_shards(tmp_path):
+    for row in (1, 2, 3):
+        write(tmp_path, f"train-0000{row}-of-00003.parquet", FRAME[row : row + 1])
+    (tmp_path / "dataset_info.json").write_text("{}")
+    assert read(tmp_path)["text"] == COLUMNS["text"][1:4]
+    assert read(tmp_path / "train-0000[13]-*")["text"] == COLUMNS["text"][1:4:2]
