@@ -37,7 +37,7 @@ def read_delimited(name: str, file: TextIO, expect: Sequence[str], usual: str) -
     if delimiter == "\t" and _quotes_are_text(name, file):
         dialect["quoting"] = csv.QUOTE_NONE
     header = header_with(**dialect)
-    header = header._replace(cells=[_unescape(title) for title in header.cells])
+    header = header._replace(cells=[unescape_cell(title) for title in header.cells])
     return grid_chunks(name, header, _rows(name, file, dialect, len(header.cells)), expect)
 
 
@@ -46,8 +46,10 @@ def delimited_writer(path: Path, titles: Sequence[str]) -> Iterator[Callable[[Co
     """Write CSV or TSV. A text that a spreadsheet would run gets a leading apostrophe, which the reader takes off."""
     with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
-        writer.writerow(map(_escape, titles))
-        yield lambda columns: writer.writerows(zip(*(map(_escape, cells) for cells in columns.values()), strict=True))
+        writer.writerow(map(escape_cell, titles))
+        yield lambda columns: writer.writerows(
+            zip(*(map(escape_cell, cells) for cells in columns.values()), strict=True)
+        )
 
 
 def _lines(name: str, file: TextIO) -> Iterator[str]:
@@ -67,7 +69,7 @@ def _rows(name: str, file: TextIO, dialect: dict[str, Any], width: int) -> Rows:
             if "\n" in joined and dialect["delimiter"] != "\t":
                 warned |= _may_swallow_rows(f"{name}, row {number}", row, width, dialect, quiet=warned)
             if "'" in joined and "quoting" not in dialect:
-                row = [_unescape(cell) if cell[:1] == "'" else cell for cell in row]
+                row = [unescape_cell(cell) if cell[:1] == "'" else cell for cell in row]
             if joined.strip(" \t\n\xa0\x1a\ufeff\u3000") or (width == 1 and row == [""]):  # written as ""
                 yield number, row, len(joined)
     except csv.Error as error:
@@ -122,9 +124,11 @@ def _quotes_are_text(name: str, file: TextIO) -> bool:
     return bool(swallowed) and len(tabs) == 1
 
 
-def _escape(cell: Any) -> Any:
+def escape_cell(cell: Any) -> Any:
+    """A text that a spreadsheet would run gets a leading apostrophe."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
-def _unescape(cell: str) -> str:
+def unescape_cell(cell: str) -> str:
+    """Undo `escape_cell`."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

@@ -14,7 +14,7 @@ from xml.dom import minidom
 
 from hf_debias.data.chunks import refusing_damage
 from hf_debias.data.decoding import open_text
-from hf_debias.data.delimited import _escape, _unescape
+from hf_debias.data.delimited import escape_cell, unescape_cell
 from hf_debias.data.outputs import staged
 from hf_debias.data.table import column_key
 from hf_debias.data.tables import read_table, write_table
@@ -130,7 +130,7 @@ def _delimited(path: Path, needed: Sequence[str], encoding: str | None) -> tuple
         ending = found[0] if (found := re.search(r"\r\n|\r|\n", text)) else "\r\n"
         rows = {index: each if each.endswith(("\r", "\n")) else each + ending for index, each in enumerate(texts)}
         for index, values in changes.items():
-            escaped = {column: _escape(value) for column, value in values.items()}
+            escaped = {column: escape_cell(value) for column, value in values.items()}
             line = io.StringIO()
             csv.writer(line, **dialect).writerow(
                 _changed(cells[index] if index < len(cells) else [], escaped, len(titles))
@@ -142,7 +142,7 @@ def _delimited(path: Path, needed: Sequence[str], encoding: str | None) -> tuple
         except UnicodeEncodeError:  # a new row is beyond the old encoding. The mark tells Excel of the new one.
             draft.write_bytes(content.encode("utf-8-sig", "replace"))
 
-    return [[_unescape(cell) for cell in row] for row in cells], write
+    return [[unescape_cell(cell) for cell in row] for row in cells], write
 
 
 def _workbook(path: Path, needed: Sequence[str]) -> tuple[Cells, Writer]:
