@@ -10,9 +10,8 @@ from hf_debias.data.outputs import check_writable_folder
 from hf_debias.data.paths import user_path
 from hf_debias.errors import InputError, listing
 from hf_debias.fitting.methods import method_named
-from hf_debias.training import OBJECTIVES
+from hf_debias.training import ALL_LAYERS, OBJECTIVES
 
-ALL_LAYERS = "all"
 TOP_LEARNING_RATE, FULL_LEARNING_RATE = 1e-4, 5e-5
 EPOCHS = 1
 # A small set gets more epochs, or the encoder would hardly move.

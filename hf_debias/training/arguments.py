@@ -6,6 +6,7 @@ from transformers import TrainingArguments
 
 from hf_debias.errors import InputError, listing
 from hf_debias.training import OBJECTIVES
+from hf_debias.training.objective import DRO_STEP_SIZE
 
 GAPS = ("accuracy_gap", "equal_opportunity_gap", "equalized_odds_gap")
 
@@ -28,7 +29,7 @@ class GroupRobustTrainingArguments(TrainingArguments):
     objective: str = field(default="group_dro", metadata={"help": "How groups are weighted.", "choices": OBJECTIVES})
     group_column: str = field(default="group", metadata={"help": "The column of group values."})
     balanced_sampling: bool | None = field(default=None, metadata={"help": "Draw equally often from every group."})
-    dro_step_size: float = field(default=0.01, metadata={"help": "How fast Group DRO's weights move."})
+    dro_step_size: float = field(default=DRO_STEP_SIZE, metadata={"help": "How fast Group DRO's weights move."})
     dro_size_adjustment: float = field(default=0.0, metadata={"help": "Group DRO's bonus for small groups."})
 
     def __post_init__(self) -> None:

@@ -1,143 +1,64 @@
-"""What each row weighs in an optimizer step, and how that changes from step to step."""
+"""The `OBJECTIVES`, as `fit --fine-tune` and `GroupRobustTrainer` both minimise them."""
 
-import json
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from hf_debias.data.outputs import write_whole
-from hf_debias.errors import InputError, listing, warn
 from hf_debias.solvers.group_dro import update_log_weights
 from hf_debias.solvers.groups import group_sums
-from hf_debias.training.arguments import GroupRobustTrainingArguments
-from hf_debias.training.groups import BLANK, TrainingGroups
+from hf_debias.solvers.offsets import label_offsets
 
-WEIGHTS_FILE = "group_weights.json"
-_FORMAT_VERSION = 1
-_LOGGED_GROUPS = 32
+GROUP_BALANCED = ("group_dro", "reweight")
+DRO_STEP_SIZE = 0.01
 
 
-class GroupObjective:
-    """The loss of one optimizer step, given out in parts that add up over its batches and processes.
+@dataclass(frozen=True)
+class Objective:
+    """Σ q_g L_g (Eq. 10): the groups' mean losses, under q = exp(`log_weights`) [groups].
 
-    A step is `begin_step`, `loss` for each batch, then `end_step`. Group DRO's weights move at the end, since a step's
-    group losses are not known before its last batch. `add_up` sums a tensor over the processes.
-
-    Rows without a group add their mean loss, at the fixed weight `blank_weight`. The groups share the rest.
+    Row i is in the group `ids[i]`. Its `importance[i]` undoes how rarely that group is drawn. Under Group DRO, q moves
+    by `step_size`.
     """
 
-    def __init__(
-        self, groups: TrainingGroups, args: GroupRobustTrainingArguments, add_up: Callable[[Tensor], Tensor]
-    ) -> None:
-        self.args = args
-        self.add_up = add_up
-        self.names = groups.names
-        self.ids = groups.ids.where(groups.ids != BLANK, len(self.names)).to(args.device)  # blank rows count last
-        self.labels, self.values = groups.pairs.to(args.device).T
-        self.num_values = int(self.values.max()) + 1
-        self.sizes = groups.sizes.float().to(args.device)
-        uniform = torch.ones_like(self.sizes) / len(self.names)
-        self.drawn_shares = uniform if args.balanced_sampling else self.sizes / self.sizes.sum()
-        self.log_weights = (uniform if args.objective in ("group_dro", "reweight") else self.drawn_shares).log()
-        self.drawn_blank = groups.blank_weight if args.balanced_sampling else groups.blank_share
-        self.blank_weight = self.drawn_blank if args.objective == "erm" else groups.blank_weight
-        self._step_counts: Tensor | None = None
-        self._step_losses = torch.zeros_like(self.sizes)
-        self._unlogged_counts = torch.zeros_like(self.sizes)
-        self._unlogged_losses = torch.zeros_like(self.sizes)
+    ids: Tensor
+    importance: Tensor
+    log_weights: Tensor
+    step_size: float
 
-    @property
-    def weights(self) -> dict[str, float]:
-        """Each group's share of the objective."""
-        return dict(zip(self.names, self.log_weights.exp().tolist(), strict=True))
+    @classmethod
+    def of(
+        cls, name: str, ids: Tensor, draws: Tensor, emphasis: Tensor, dro_step_size: float = DRO_STEP_SIZE
+    ) -> "Objective":
+        """For rows that are drawn `draws` [n] times an epoch, and weigh `emphasis` [n] within their group.
 
-    def begin_step(self, rows: Tensor) -> None:
-        """Count the groups of the step, given the numbers of all its rows in this process."""
-        self._step_counts = self.add_up(self._count(rows))
-        self._step_losses.zero_()
-
-    def logit_offsets(self, rows: Tensor, num_labels: int) -> Tensor | float:
-        """What to add to the rows' logits [n, labels]: for "logit_adjusted", log p(label | value) as rows are drawn.
-
-        A row without a value gets log p(label).
+        The groups start out alike if the objective is `GROUP_BALANCED`. Otherwise each weighs what its rows do.
         """
-        if self.args.objective != "logit_adjusted":
-            return 0.0
-        counts = self.sizes.new_ones(self.num_values, num_labels)  # one extra row each keeps an empty group possible
-        counts[self.values, self.labels] += self.drawn_shares * self.sizes.sum()
-        by_group = torch.cat([counts[self.values], counts.sum(0, keepdim=True)])
-        return (by_group / by_group.sum(1, keepdim=True)).log()[self.ids[rows]]
+        masses = group_sums(emphasis * draws, ids, int(ids.max()) + 1).clamp(min=1)
+        log_weights = (torch.zeros_like(masses) if name in GROUP_BALANCED else masses.log()).log_softmax(0)
+        return cls(ids, emphasis / masses[ids] * draws.sum(), log_weights, dro_step_size * (name == "group_dro"))
 
-    def loss(self, row_losses: Tensor, rows: Tensor) -> Tensor:
-        """One batch's part of the step's loss (Eq. 10). Outside a step, the batch stands alone."""
-        counts = self._count(rows) if self._step_counts is None else self._step_counts
-        all_sums = group_sums(row_losses, self.ids[rows], len(counts))
-        sums, blank_sum = all_sums[:-1], all_sums[-1]
-        self._step_losses += sums.detach()
-        if self.args.objective == "group_dro":
-            loss = (self.log_weights.exp() * sums / counts[:-1].clamp(min=1)).sum()
-        else:
-            if self.args.objective == "reweight":
-                sums = sums * self.log_weights.exp() / self.drawn_shares
-            loss = sums.sum() / (counts.sum() * (1 - self.drawn_blank))
-        if not self.drawn_blank:
-            return loss
-        return (1 - self.blank_weight) * loss + self.blank_weight * blank_sum / (counts.sum() * self.drawn_blank)
+    def __call__(self, group_losses: Tensor) -> Tensor:
+        """The weighted sum of losses [groups]."""
+        return group_losses @ self.log_weights.exp()
 
-    def end_step(self) -> None:
-        """Update the weights from the step's mean loss per group (Eq. 9). An absent group's loss is zero."""
-        if self._step_counts is None:
-            return
-        # A step that overflows in half precision is skipped, and must not ruin the weights either.
-        counts, sums = self._step_counts[:-1], self.add_up(self._step_losses).nan_to_num(0.0, 0.0)
-        if self.args.objective == "group_dro":
-            losses = sums / counts.clamp(min=1) + self.args.dro_size_adjustment / self.sizes.sqrt()
-            self.log_weights = update_log_weights(self.log_weights, losses, self.args.dro_step_size)
-        self._unlogged_counts += counts
-        self._unlogged_losses += sums
-        self._step_counts = None
+    def group_losses(self, row_losses: Tensor, rows: Tensor, rows_per_step: Tensor | float) -> Tensor:
+        """These rows' part of a step's estimate of L [groups]. The parts add up over batches and processes."""
+        return group_sums(row_losses * self.importance[rows], self.ids[rows], len(self.log_weights)) / rows_per_step
 
-    def take_logs(self) -> dict[str, float]:
-        """The weights, and the mean losses since the last call. Of many groups, only those that weigh most."""
-        shown = self.log_weights.argsort(descending=True, stable=True)[:_LOGGED_GROUPS].sort().values.tolist()
-        weights, counts, sums = (
-            t.tolist() for t in (self.log_weights.exp(), self._unlogged_counts, self._unlogged_losses)
-        )
-        self._unlogged_counts.zero_()
-        self._unlogged_losses.zero_()
-        losses = {f"group_loss/{self.names[g]}": sums[g] / counts[g] for g in shown if counts[g]}
-        return losses | {f"group_weight/{self.names[g]}": weights[g] for g in shown}
+    def update(self, group_losses: Tensor) -> None:
+        """Move q towards the groups that did worst in a whole step (Eq. 9)."""
+        self.log_weights.copy_(update_log_weights(self.log_weights, group_losses, self.step_size))
 
-    def save(self, checkpoint: Path) -> None:
-        """Write Group DRO's weights into a checkpoint. The other objectives have no state."""
-        if self.args.objective == "group_dro":
-            state = {"format_version": _FORMAT_VERSION, "groups": self.names, "log_weights": self.log_weights.tolist()}
-            write_whole(checkpoint / WEIGHTS_FILE, json.dumps(state, indent=2))
 
-    def restore(self, checkpoint: Path) -> None:
-        """Read Group DRO's weights from a checkpoint."""
-        path = checkpoint / WEIGHTS_FILE
-        if self.args.objective != "group_dro":
-            return
-        if not path.is_file():
-            warn(f"{checkpoint} has no {WEIGHTS_FILE}, so the group weights start out uniform.")
-            return
-        try:
-            state = json.loads(path.read_text(encoding="utf-8"))
-            if state["format_version"] > _FORMAT_VERSION:
-                raise InputError(f"{path} was written by a newer hf_debias. Upgrade hf_debias.")
-            names, log_weights = state["groups"], state["log_weights"]
-        except (json.JSONDecodeError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged. Resume from another checkpoint, or delete the file.") from error
-        if names != self.names:
-            raise InputError(
-                f"{checkpoint} was trained on the groups {listing(names)}, and this data has {listing(self.names)}. "
-                f"Resume with the same data, or delete its {WEIGHTS_FILE}."
-            )
-        self.log_weights = self.log_weights.new_tensor(log_weights)
+def logit_offsets(
+    labels: Tensor, memberships: Sequence[Tensor], correction: Tensor | float, classes: int, draws: Tensor | None = None
+) -> Tensor:
+    """What "logit_adjusted" adds to the logits in training, [n, classes], given memberships [n, values] per confounder.
 
-    def _count(self, rows: Tensor) -> Tensor:
-        groups = self.ids[rows.to(self.ids.device)]
-        return group_sums(torch.ones_like(groups, dtype=torch.float32), groups, len(self.names) + 1)
+    That is log p(label | values) where the `correction` (a number, or [n, 1]) is 1, and log p(label) where it is 0,
+    since the values are unknown or no better than a guess. A row counts `draws` [n] times, by default once.
+    """
+    prior = torch.bincount(labels, draws, minlength=classes).clamp(min=1).log().log_softmax(0)
+    return prior.lerp(label_offsets(labels, memberships, classes, draws), correction)

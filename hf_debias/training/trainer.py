@@ -17,8 +17,6 @@ from hf_debias.training.arguments import GAPS, GroupRobustTrainingArguments
 from hf_debias.training.checkpoints import last_whole_checkpoint
 from hf_debias.training.evaluation import Outcomes
 from hf_debias.training.groups import TrainingGroups, label_names, read_training_groups, warn_of_reordered_classes
-from hf_debias.training.logits import logits_of, loss_first
-from hf_debias.training.objective import GroupObjective
 from hf_debias.training.rows import (
     ROW_NUMBER,
     NumberedRows,
@@ -30,6 +28,7 @@ from hf_debias.training.rows import (
 )
 from hf_debias.training.sampler import GroupBalancedSampler, RepeatableLengthSampler
 from hf_debias.training.sharing import SharingTrainer
+from hf_debias.training.trainer_loss import TrainerLoss
 
 
 class GroupRobustTrainer(SharingTrainer):
@@ -51,7 +50,7 @@ class GroupRobustTrainer(SharingTrainer):
         # This is how versions that do not know `loss_is_scaled_for_ga` are kept from dividing the loss.
         self.model_accepts_loss_kwargs = True
         self.add_callback(_SetEpoch)
-        self._objective: GroupObjective | None = None
+        self._objective: TrainerLoss | None = None
         self._groups: TrainingGroups | None = None
         self._resumed = False
         self._outcomes = Outcomes()
@@ -66,7 +65,7 @@ class GroupRobustTrainer(SharingTrainer):
     def _start_objective(self) -> None:
         if self.train_dataset is not None:
             add_up = partial(self.accelerator.reduce, reduction="sum")
-            self._objective = GroupObjective(self._training_groups(), self.args, add_up)
+            self._objective = TrainerLoss(self._training_groups(), self.args, add_up)
 
     def _training_groups(self) -> TrainingGroups:
         dataset, column = self.train_dataset, self.args.group_column
@@ -173,10 +172,10 @@ class GroupRobustTrainer(SharingTrainer):
             loss = self._row_losses(outputs, labels).mean()
         if not return_outputs:
             return loss
-        logits = logits_of(outputs, self.model)
+        logits = _logits_of(outputs, self.model)
         if self._evaluated_rows is not None:
             self._outcomes.add(self._evaluated_rows, logits, labels)
-        return loss, loss_first(outputs, loss, logits)
+        return loss, _loss_first(outputs, loss, logits)
 
     def _row_losses(self, outputs: Any, labels: Tensor, rows: Tensor | None = None) -> Tensor:
         if self.compute_loss_func is not None:
@@ -184,14 +183,14 @@ class GroupRobustTrainer(SharingTrainer):
             if losses.shape != labels.shape:
                 raise InputError("compute_loss_func must return one loss per row. Use reduction='none'.")
             return losses.float()
-        logits = logits_of(outputs, self.model)
+        logits = _logits_of(outputs, self.model)
         if logits.ndim != 2 or logits.shape[1] < 2:
             raise InputError(
                 f"The model's logits have the shape {tuple(logits.shape)}. GroupRobustTrainer needs one per row and "
                 "class: set num_labels to 2 or more, or pass a compute_loss_func."
             )
         if rows is not None and self._objective is not None:
-            logits = logits.float() + self._objective.logit_offsets(rows, logits.shape[1])
+            logits = logits.float() + self._objective.offsets(rows, logits.shape[1])
         smoothing = self.args.label_smoothing_factor
         return nn.functional.cross_entropy(logits.float(), labels, reduction="none", label_smoothing=smoothing)
 
@@ -256,6 +255,26 @@ class _SetEpoch(TrainerCallback):
     def on_epoch_begin(self, args: Any, state: Any, control: Any, train_dataloader: Any = None, **kwargs: Any) -> None:
         if hasattr(train_dataloader, "set_epoch"):
             train_dataloader.set_epoch(int(state.epoch or 0))
+
+
+def _logits_of(outputs: Any, model: Any) -> Tensor:
+    """The field `logits`. Of unnamed outputs, the first matrix that is as wide as the model has classes."""
+    named = outputs.get("logits") if isinstance(outputs, Mapping) else getattr(outputs, "logits", None)
+    if named is not None:
+        return named
+    parts = outputs.values() if isinstance(outputs, Mapping) else [outputs] if isinstance(outputs, Tensor) else outputs
+    arrays = [part for part in parts if isinstance(part, Tensor) and part.ndim]
+    if not arrays:
+        raise InputError("The model's output holds no logits. Return them as `logits`, or in a tuple after the loss.")
+    classes = getattr(getattr(model, "config", model), "num_labels", None)
+    return min(arrays, key=lambda array: (array.ndim != 2, array.shape[-1] != classes))
+
+
+def _loss_first(outputs: Any, loss: Tensor, logits: Tensor) -> Any:
+    """The outputs as `Trainer` reads them: it drops the first of unnamed ones, which it takes for the loss."""
+    if isinstance(outputs, Tensor):
+        return loss, outputs
+    return (loss, *outputs) if isinstance(outputs, tuple | list) and outputs[0] is logits else outputs
 
 
 @contextmanager

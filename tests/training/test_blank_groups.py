@@ -32,8 +32,8 @@ def test_a_step_over_all_rows_matches_the_formula(make_trainer, tokenized, tiny_
     sizes = Counter(keys)
     logits = model(**tiny_tokenizer.pad({"input_ids": list(rows["input_ids"])}, return_tensors="pt")).logits
     if objective == "logit_adjusted":
-        among = [[value] if value else ["old", "new"] for value in rows["group"]]
-        counts = torch.tensor([[sum(sizes[y, value] + 1 for value in values) for y in (0, 1)] for values in among])
+        prior = [sizes[y, "old"] + sizes[y, "new"] for y in (0, 1)]
+        counts = torch.tensor([[sizes[y, value] + 1 for y in (0, 1)] if value else prior for value in rows["group"]])
         logits = logits + (counts / counts.sum(1, keepdim=True)).log()
     losses = cross_entropy(logits, labels, reduction="none")
     means = torch.stack([losses[:known][[key == group for key in keys]].mean() for group in sizes])

@@ -18,16 +18,16 @@ _PENALTY = 0.5  # in rows' worth of loss, which keeps the logits finite where th
 
 @dataclass(frozen=True)
 class Referee:
-    """The rows that are `kept` for training, and those `held` out, with `labels`, `strata`, `values` and `weights`.
+    """The rows that are `kept` for training, and those `held` out, with `labels`, `strata`, `groups` and `weights`.
 
-    Under those weights all groups count alike. `values` [m, k] are the rows' memberships, after a column of ones.
+    Under those weights all groups count alike.
     """
 
     kept: Tensor
     held: Tensor
     labels: Tensor
     strata: Tensor
-    values: Tensor
+    groups: Groups
     weights: Tensor
 
     @classmethod
@@ -46,12 +46,12 @@ class Referee:
             raise InputError("No group has two rows, so none can be held out. Add rows, or leave out --fine-tune.")
         own, ones = groups.subset(held), torch.ones(len(held))
         weights = SoftGroups.of(own.labels, own.probabilities, ones).balancing_weights()
-        return cls(kept, held, own.labels, own.ids, torch.cat([ones[:, None], *own.probabilities], dim=1), weights)
+        return cls(kept, held, own.labels, own.ids, own, weights)
 
     @property
     def balance(self) -> str:
         """What counts alike in the loss."""
-        return "group" if self.values.shape[1] > 1 else "label"
+        return "group" if self.groups.memberships else "label"
 
     def scale(self, outputs: Tensor) -> Tensor:
         """The factor that calibrates a head's outputs [m, labels, per label] for the held-out rows."""
@@ -73,17 +73,6 @@ class Referee:
         ours, theirs = (nn.functional.cross_entropy(each, self.labels, reduction="none") for each in logits)
         shares, differences = self.weights / self.weights.sum(), ours - theirs
         return float((shares * (differences - shares @ differences)).norm())
-
-    def promise(self, logits: Tensor) -> float:
-        """The loss of logits [m, labels] under the best scale and biases per value, which a later head can set anew."""
-        if not logits.isfinite().all():
-            return torch.inf
-
-        def loss(flat: Tensor) -> Tensor:
-            adjusted = logits * flat[0].exp() + self.values @ flat[1:].view(-1, logits.shape[1])
-            return mean_loss(adjusted, self.labels, self.weights) + _PENALTY * flat.square().sum() / len(logits)
-
-        return float(loss(minimise(loss, torch.zeros(1 + self.values.shape[1] * logits.shape[1]))))
 
     def _loss(self, outputs: Tensor) -> Tensor:
         return mean_loss(outputs.logsumexp(2), self.labels, self.weights)

@@ -3,8 +3,8 @@ import torch
 from safetensors.torch import load_file
 
 from hf_debias import DebiasWarning, InputError
-from hf_debias.fitting.fine_tuning import checkpoints
-from hf_debias.fitting.fine_tuning.descent import Descent
+from hf_debias.training import checkpoints
+from hf_debias.training.loop import TrainingLoop
 
 pytestmark = pytest.mark.usefixtures("tuned_wins")
 
@@ -16,15 +16,15 @@ class Killed(BaseException):
 @pytest.fixture
 def steps(monkeypatch):
     """The steps that were taken. The one whose number is `steps.fatal` never ends."""
-    step, taken = Descent._step, type("Steps", (list,), {"fatal": None})()
+    step, taken = TrainingLoop._step, type("Steps", (list,), {"fatal": None})()
 
-    def counted(self):
-        if int(self._done) == taken.fatal:
+    def counted(self, number, optimizer):
+        if number == taken.fatal:
             raise Killed
-        taken.append(int(self._done))
-        step(self)
+        taken.append(number)
+        return step(self, number, optimizer)
 
-    monkeypatch.setattr(Descent, "_step", counted)
+    monkeypatch.setattr(TrainingLoop, "_step", counted)
     return taken
 
 

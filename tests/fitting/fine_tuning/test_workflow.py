@@ -7,8 +7,8 @@ from transformers import AutoModel
 
 import hf_debias
 from hf_debias import InputError
-from hf_debias.fitting.fine_tuning import workflow
-from hf_debias.fitting.fine_tuning.objective import Objective
+from hf_debias.fitting.fine_tuning import encoder as training
+from hf_debias.training.objective import Objective
 
 
 def embed(model, texts):
@@ -186,7 +186,8 @@ def test_ctrl_c_after_training_keeps_the_encoder(reviews, review_prompts, tiny_e
     def interrupted(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(workflow, "_encoded_again", interrupted)
+    monkeypatch.setattr(training, "encode", interrupted)
+    monkeypatch.setattr(training, "_embed", interrupted)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with pytest.raises(KeyboardInterrupt), pytest.warns(hf_debias.DebiasWarning):
         hf_debias.fit(reviews(), review_prompts, encoder=tiny_encoder, fine_tune=True, epochs=0.5)

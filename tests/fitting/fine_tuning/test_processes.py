@@ -18,7 +18,7 @@ def test_two_machines_resume_from_the_firsts_checkpoint_and_match_one(reviews, d
     (tmp_path / "options.json").write_text(json.dumps(options))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    worker = [sys.executable, "-m", "tests.fitting.fine_tuning.team_worker", tmp_path, str(port)]
+    worker = [sys.executable, "-m", "tests.fitting.fine_tuning.process_worker", tmp_path, str(port)]
     result = subprocess.run(worker, cwd=Path(__file__).parents[3], capture_output=True, text=True, timeout=600)
     assert result.returncode == 0, result.stderr[-4000:]
 

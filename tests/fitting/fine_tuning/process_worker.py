@@ -11,7 +11,7 @@ from torch.multiprocessing import start_processes
 from hf_debias import InputError, fit
 from hf_debias.fitting.fine_tuning import workflow
 from hf_debias.fitting.fine_tuning.contest import Contest
-from hf_debias.fitting.fine_tuning.descent import Descent
+from hf_debias.training.loop import TrainingLoop
 from tests.fitting.fine_tuning.conftest import unfolded
 
 
@@ -20,15 +20,15 @@ def work(rank, folder, port):
     place = {"RANK": rank, "LOCAL_RANK": 0, "WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 1, "HF_DEBIAS_CACHE": home / "cache"}
     os.environ |= {key: str(value) for key, value in place.items()} | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
     options = json.loads((Path(folder) / "options.json").read_text()) | {"checkpoints": home / "checkpoints"}
-    step, steps = Descent._step, []
+    step, steps = TrainingLoop._step, []
 
-    def counted(self):
-        steps.append(int(self._done))
+    def counted(self, number, optimizer):
+        steps.append(number)
         if len(steps) == 4:
             raise KeyboardInterrupt
-        step(self)
+        return step(self, number, optimizer)
 
-    Contest.tuned_wins, Descent._step = True, counted
+    Contest.tuned_wins, TrainingLoop._step = True, counted
     workflow.held_out_outputs = unfolded
     try:
         fit(**options)

@@ -3,8 +3,7 @@ import torch
 from transformers import AutoConfig, AutoModel, ViTImageProcessor
 
 from hf_debias.encoders.choice import load_encoder
-from hf_debias.fitting.fine_tuning import activations
-from hf_debias.fitting.fine_tuning.layers import TrainedLayers
+from hf_debias.training.layers import TrainedLayers
 
 SIZES = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2}
 WIDE = {**SIZES, "intermediate_size": 16}
@@ -38,36 +37,45 @@ def model_and_batch(tmp_path, tiny_tokenizer):
     return make
 
 
-def runs_of_blocks(layers, batch):
+ROWS = torch.tensor([1, 0])
+
+
+def top_layer(model, batch):
+    def collate(rows):
+        return {name: tensor[rows] for name, tensor in batch.items()}
+
+    return TrainedLayers(model, 1, body=model, output="embeddings", collate=collate, probe=torch.arange(2))
+
+
+def runs_of_blocks(layers):
     """How many of the three blocks run for a batch that was seen before."""
-    layers.embed(0, batch)
+    layers(ROWS)
     calls = []
     for block in layers._stack:
         block.register_forward_hook(lambda *_: calls.append(1))
-    layers.embed(0, batch)
+    layers(ROWS)
     return len(calls)
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
-def test_kept_activations_give_the_whole_models_embeddings_and_gradients(model_and_batch, kind):
+def test_cached_activations_give_the_whole_models_embeddings_and_gradients(model_and_batch, kind):
     model, batch = model_and_batch(kind)
-    layers, names = TrainedLayers(model, 1), list(model.state_dict())
-    with layers.alone_learning():
-        layers.try_skipping(batch)
-        layers.embed(0, batch)
-        layers.load([weight + 0.05 * torch.randn_like(weight) for weight in layers.weights()])
-        ours, whole = layers.embed(0, batch), model(**batch).embeddings
+    layers, names = top_layer(model, batch), list(model.state_dict())
+    with layers.requiring_grad():
+        layers(ROWS)
+        for weight in layers.parameters:
+            weight.data += 0.05 * torch.randn_like(weight)
+        ours, whole = layers(ROWS), model(**batch).embeddings[ROWS]
         torch.testing.assert_close(ours, whole)
         slopes = [torch.autograd.grad(each[:, 0].sum(), layers.parameters) for each in (ours, whole)]
         torch.testing.assert_close(*slopes)
-        assert runs_of_blocks(layers, batch) == (1 if ARCHITECTURES[kind][1] else 3)
+        assert runs_of_blocks(layers) == (1 if ARCHITECTURES[kind][1] else 3)
     assert list(model.state_dict()) == names
 
 
 def test_activations_past_the_limit_are_computed_each_time(model_and_batch, monkeypatch):
-    monkeypatch.setattr(activations, "MOST_BYTES", 1500)  # room for the trial's alone
+    monkeypatch.setattr("hf_debias.training.layers.MOST_CACHED_BYTES", 1500)  # room for the probe's alone
     model, batch = model_and_batch("bert")
-    layers = TrainedLayers(model, 1)
-    layers.try_skipping(batch)
-    assert runs_of_blocks(layers, batch) == 3
-    torch.testing.assert_close(layers.embed(0, batch), model(**batch).embeddings)
+    layers = top_layer(model, batch)
+    assert runs_of_blocks(layers) == 3
+    torch.testing.assert_close(layers(ROWS), model(**batch).embeddings[ROWS])
