@@ -28,14 +28,15 @@ def finish(frozen: Fit, tuning: FineTuning | None, held_out: HeldOut | None, *, 
     if held_out and (tuning or name != "erm"):
         predictions["erm, frozen" if tuning else "erm"] = held_out.predict(frozen.plain().solution)
 
-    final, contest = fine_tune(frozen, tuning, progress=verbose) if tuning else (frozen, None)
+    final, record = fine_tune(frozen, tuning, progress=verbose) if tuning else (frozen, None)
     model, report, measured = final.model(), None, ""
-    if contest:
-        model.config.fit_settings["fine_tuning"] = contest.record()
+    if record:
+        model.config.fit_settings["fine_tuning"] = record
     if held_out:
         if final is not frozen:
             with rescuing(model):
-                held_out = held_out.encoded_again(progress=verbose)
+                encoded = replace(held_out.encoded, encoder=final.train.encoder)
+                held_out = replace(held_out, encoded=encoded).encoded_again(progress=verbose)
         predictions[f"{name}, fine-tuned" if tuning else name] = held_out.predict(final.solution)
         reports, measured = held_out.audit(predictions, plan.settings.seed)
         record_evaluation(model, reports)
@@ -45,7 +46,8 @@ def finish(frozen: Fit, tuning: FineTuning | None, held_out: HeldOut | None, *, 
             console().print("Accuracy on the evaluation rows, with 95% intervals", table, "", sep="\n")
 
     baseline = "a plain classifier" + ", and before fine-tuning" * (final is not frozen)
-    verdict = Verdict.of(examples, in_use, expected, report, measured, baseline, str(contest or ""))
+    winner = f"The {record['winner']} encoder won on {record['held_out_rows']:,} held-out rows." if record else ""
+    verdict = Verdict.of(examples, in_use, expected, report, measured, baseline, winner)
     if told:
         source = (
             f"The groups of {listing(told)} were given for the validation rows, and can be trusted as far as those."

@@ -60,12 +60,16 @@ def correction_for(trust: float, size: int) -> float:
     return min(1.0, max(0.0, (trust * size - 1) / max(1, size - 1) / FULL_TRUST))
 
 
-def label_offsets(labels: Tensor, memberships: Sequence[Tensor], classes: int | None = None) -> Tensor:
+def label_offsets(
+    labels: Tensor, memberships: Sequence[Tensor], classes: int | None = None, weights: Tensor | None = None
+) -> Tensor:
     """Each row's log p(label | its values), [n, classes]: add it to the logits in training, and predict without it.
 
     For one confounder, p is the groups' counts plus one. A soft membership [n, values] averages its values' offsets.
+    A row counts `weights` [n] times, by default once.
     """
-    tables = _offset_tables(labels, memberships, torch.ones(len(labels)), classes or int(labels.max()) + 1)
+    weights = torch.ones(len(labels)) if weights is None else weights
+    tables = _offset_tables(labels, memberships, weights, classes or int(labels.max()) + 1)
     return (torch.cat(list(memberships), dim=1).float() @ torch.cat(tables)).log_softmax(1)
 
 

@@ -23,8 +23,8 @@ _TOP_SHARE = 2 / 3
 class TrainedLayers:
     """The top `layers` of a model's largest stack of like blocks: None is two thirds, and `ALL_LAYERS` its `body`.
 
-    Called with row numbers, it gives the model's `output` for the inputs that `collate` makes of them. Those must be the
-    same each time. The `probe` rows show which shortcuts are safe for this model, so they should need much padding.
+    Called with row numbers, it gives the model's `output` for the inputs that `collate` makes of them. Those must be
+    the same each time. Half precision and the cache are first tried on the `probe` rows, which should need padding.
 
     The model stays in evaluation mode. Without dropout a step is quicker, and depends on no random state.
     """
@@ -87,7 +87,7 @@ class TrainedLayers:
 
     @torch.no_grad()
     def _try_caching(self) -> None:
-        """Skip the frozen layers unless that changes the output, as where blocks pass on more than their states (T5)."""
+        """Skip the frozen layers, unless that changes the output: T5's blocks pass on more than their states."""
         self._cache = _ActivationCache()
         try:
             same = torch.allclose(self(self.probe), self(self.probe), atol=1e-6)

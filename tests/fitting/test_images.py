@@ -11,8 +11,8 @@ from PIL import Image
 
 import hf_debias
 from hf_debias import DebiasWarning, InputError
-from hf_debias.fitting.fine_tuning.contest import Contest
 from hf_debias.fitting.methods import METHODS
+from tests.fitting.fine_tuning.conftest import let_tuned_win
 
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
 
@@ -83,7 +83,7 @@ def test_an_encoder_without_a_text_side_has_its_prompts_read_by_the_backbone(fit
 
 
 def test_fine_tuning_trains_the_tower(fit, resnet, rows, tmp_path, monkeypatch):
-    monkeypatch.setattr(Contest, "tuned_wins", True)
+    let_tuned_win(monkeypatch)
     options = {"encoder": resnet, "group_column": "ground"}
     tuned, frozen = fit(fine_tune=True, epochs=1, learning_rate=1e-2, **options), fit(**options)
     same = list(map(torch.equal, tuned.tower.parameters(), frozen.tower.parameters()))

@@ -1,42 +1,121 @@
-"""From a fit on the frozen encoder to the better of it and a fine-tuned one."""
+"""A fine-tuned encoder as a candidate, which has to beat the frozen one before the judge."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
+from torch import Tensor
 
-from hf_debias.errors import warn
-from hf_debias.fitting.fine_tuning.contest import Contest, held_out_outputs, scaled
+from hf_debias.errors import DebiasWarning, InputError, warn
 from hf_debias.fitting.fine_tuning.encoder import check_processes_agree, train_encoder
-from hf_debias.fitting.fine_tuning.referee import Referee
 from hf_debias.fitting.fit import Fit
 from hf_debias.fitting.tuning import FineTuning
+from hf_debias.groups.membership import Groups
+from hf_debias.judging.candidates import Candidate, Cost
+from hf_debias.judging.judge import Judge
+from hf_debias.solvers.parity import SoftGroups
+from hf_debias.solvers.selection import HELD_OUT_SHARE, hold_out, shuffled_strata
+from hf_debias.solvers.softmax import mean_loss, minimise
 from hf_debias.training.loop import broadcast_from_main
 
+FROZEN, FINE_TUNED = "frozen", "fine-tuned"
+_MOST_HELD_OUT = 4000
+_FOLDS = 5
+_PENALTY = 0.5  # in rows' worth of loss, which keeps the logits finite where there is no mistake
 
-def fine_tune(frozen: Fit, tuning: FineTuning, *, progress: bool) -> tuple[Fit, Contest]:
-    """Train a copy of the encoder, and fit the method to it. If held-out rows fare better, the encoder becomes it."""
+
+def fine_tune(frozen: Fit, tuning: FineTuning, *, progress: bool) -> tuple[Fit, dict[str, Any]]:
+    """The fit that wins, and the facts for `fit_settings["fine_tuning"]`. `frozen` and its encoder stay as they are.
+
+    If training diverged, `step` is below `steps`, and the figures of the fine-tuned encoder are None.
+    """
     check_processes_agree(frozen, tuning)
-    referee = Referee.of(frozen.problem, frozen.plan.settings.method, frozen.plan.settings.seed)
-    frozen_outputs = held_out_outputs(frozen, referee)
-    tuned = train_encoder(frozen, tuning, referee.kept, referee.held, referee.groups, progress=progress)
-    outputs = held_out_outputs(tuned.fit, referee) if tuned.fit else torch.tensor(torch.nan)
-
-    losses = torch.tensor([referee.loss(frozen_outputs), referee.loss(outputs)], dtype=torch.float64)
-    broadcast_from_main(losses)  # so that all choose alike, however their processors round
-    frozen_loss, tuned_loss = losses.tolist()
-    contest = Contest(
-        frozen_loss,
-        tuned_loss,
-        noise=referee.noise(frozen_outputs, outputs),
-        rows=len(referee.held),
-        balance=referee.balance,
-        trusted=all(each.is_trusted for each in frozen.problem.groups.memberships),
-        step=tuned.step,
-        steps=tuned.steps,
-        settings=tuned.settings,
-    )
+    split = EncoderSplit.of(frozen)
+    incumbent = held_out_outputs(frozen, split).logsumexp(2)
+    tuned = train_encoder(frozen, tuning, split.kept, split.held, split.groups, progress=progress)
     if tuned.fit is None:
-        warn(str(contest))
-    elif contest.tuned_wins:
-        own, trained = (fit.train.encoder.carrier(num_labels=2) for fit in (frozen, tuned.fit))
-        own.load_state_dict(trained.state_dict())
-        return scaled(tuned.fit, referee.scale(outputs)), contest
-    return frozen, contest
+        warn("Fine-tuning diverged, so the frozen encoder is kept. Lower --learning-rate.")
+        candidate = Candidate(FINE_TUNED, torch.full_like(incumbent, torch.nan), lambda: frozen, Cost.ENCODER)
+    else:
+        candidate = _propose(tuned.fit, split)
+
+    lead = Judge.of(split.groups, seed=frozen.plan.settings.seed).lead(incumbent, candidate.logits, candidate.cost)
+    wins = torch.tensor(int(lead.wins))
+    broadcast_from_main(wins)  # so that all choose alike, however their processors round
+    record = tuned.settings | {
+        "winner": FINE_TUNED if wins else FROZEN,
+        "step": tuned.step,
+        "steps": tuned.steps,
+        "held_out_rows": len(split.held),
+        "held_out_loss": {FROZEN: lead.incumbent_loss, FINE_TUNED: tuned.fit and lead.challenger_loss},
+        "worst_group": {FROZEN: lead.incumbent.worst_group, FINE_TUNED: tuned.fit and lead.challenger.worst_group},
+        "p_value": lead.p_value,
+    }
+    return candidate.build() if wins else frozen, record
+
+
+@dataclass(frozen=True)
+class EncoderSplit:
+    """The rows that are `kept` for training an encoder, and those `held` out for the judge, with their `groups`."""
+
+    kept: Tensor
+    held: Tensor
+    groups: Groups
+
+    @classmethod
+    def of(cls, fit: Fit) -> "EncoderSplit":
+        """Hold out a share of each group, or of each label if the method may not read the training rows' groups.
+
+        The latter are the rows that AFR keeps for its second stage, if it is given validation rows.
+        """
+        problem, settings = fit.problem, fit.plan.settings
+        groups, strata, share = problem.groups, problem.labels, HELD_OUT_SHARE
+        if settings.method.training_groups:
+            strata, share = groups.ids, min(share, _MOST_HELD_OUT / len(strata))
+        elif problem.validation is not None:
+            groups = Groups(groups.labels, [])
+        kept, held = hold_out(strata, share, settings.seed)
+        if not len(held):
+            raise InputError("No group has two rows, so none can be held out. Add rows, or leave out --fine-tune.")
+        return cls(kept, held, groups.subset(held))
+
+
+def held_out_outputs(fit: Fit, split: EncoderSplit) -> Tensor:
+    """The held-out rows' outputs [m, labels, per label], each from the method as fitted without that row's fold."""
+    problem, plan, held = fit.problem, fit.plan, split.held
+    order = torch.cat(shuffled_strata(split.groups.ids, torch.Generator().manual_seed(plan.settings.seed)))
+    folds = order.argsort() % _FOLDS
+    outputs = torch.empty(len(held), len(problem.label_prototypes), fit.solution.outputs_per_label)
+    with warnings.catch_warnings(action="ignore", category=DebiasWarning):  # the fit itself gave those that matter
+        for fold in folds.unique():
+            others = torch.cat([split.kept, held[folds != fold]]).sort().values
+            solution = plan.settings.method.solve(problem.subset(others), plan.options)
+            outputs[folds == fold] = solution.outputs(problem.features[held[folds == fold]])
+    return outputs
+
+
+def _propose(fit: Fit, split: EncoderSplit) -> Candidate[Fit]:
+    """A head is overconfident on the rows that its encoder learned, so a winner is calibrated on the others.
+
+    That happens after the judge has seen them.
+    """
+    outputs = held_out_outputs(fit, split)
+
+    def build() -> Fit:
+        head, scale = fit.solution.head, inverse_temperature(outputs, split.groups)
+        head = replace(head, weight=head.weight * scale, bias=head.bias * scale)
+        return replace(fit, solution=replace(fit.solution, head=head))
+
+    return Candidate(FINE_TUNED, outputs.logsumexp(2), build, Cost.ENCODER)
+
+
+def inverse_temperature(outputs: Tensor, groups: Groups) -> Tensor:
+    """The factor that calibrates a head's outputs [m, labels, per label] where all groups are equally common."""
+    weights = SoftGroups.of(groups.labels, groups.probabilities, torch.ones(len(outputs))).balancing_weights()
+
+    def loss(log_scale: Tensor) -> Tensor:
+        logits = (outputs * log_scale.exp()).logsumexp(2)
+        return mean_loss(logits, groups.labels, weights) + _PENALTY * log_scale[0] ** 2 / len(outputs)
+
+    return minimise(loss, torch.zeros(1)).exp()

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from transformers import BertModel
 
 from hf_debias.fitting.fine_tuning import workflow
-from hf_debias.fitting.fine_tuning.contest import Contest
+from hf_debias.judging.judge import Judge
 
 
 @pytest.fixture(scope="session")
@@ -26,13 +28,19 @@ def fine_tune(fit, reviews, deep_encoder):
     return run
 
 
-def unfolded(fit, referee):
-    """Five fits quicker than `held_out_outputs`, for tests in which the contest is decided already."""
-    return fit.solution.outputs(fit.problem.features[referee.held])
+class PartialJudge(Judge):
+    def lead(self, *race):
+        return replace(super().lead(*race), wins=True)
+
+
+def let_tuned_win(patch):
+    """The reviews are so easy that a frozen encoder is hard to beat. With that decided, cross-fitting is wasted."""
+    patch.setattr(workflow, "Judge", PartialJudge)
+    patch.setattr(
+        workflow, "held_out_outputs", lambda fit, split: fit.solution.outputs(fit.problem.features[split.held])
+    )
 
 
 @pytest.fixture
 def tuned_wins(monkeypatch):
-    """The reviews are so easy that a frozen encoder is hard to beat."""
-    monkeypatch.setattr(Contest, "tuned_wins", True)
-    monkeypatch.setattr(workflow, "held_out_outputs", unfolded)
+    let_tuned_win(monkeypatch)

@@ -5,14 +5,13 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
 from safetensors.torch import save_file
 from torch.multiprocessing import start_processes
 
 from hf_debias import InputError, fit
-from hf_debias.fitting.fine_tuning import workflow
-from hf_debias.fitting.fine_tuning.contest import Contest
 from hf_debias.training.loop import TrainingLoop
-from tests.fitting.fine_tuning.conftest import unfolded
+from tests.fitting.fine_tuning.conftest import let_tuned_win
 
 
 def work(rank, folder, port):
@@ -28,8 +27,8 @@ def work(rank, folder, port):
             raise KeyboardInterrupt
         return step(self, number, optimizer)
 
-    Contest.tuned_wins, TrainingLoop._step = True, counted
-    workflow.held_out_outputs = unfolded
+    TrainingLoop._step = counted
+    let_tuned_win(pytest.MonkeyPatch())
     try:
         fit(**options)
     except KeyboardInterrupt:

@@ -95,7 +95,6 @@ def test_the_command_goes_on_if_its_own_folder_cannot_be_made(run_cli, write_csv
     command = ["fit", write_csv("train.csv", reviews(32)), "--method", "erm", "--encoder", deep_encoder, "--fine-tune"]
     result = run_cli(*command, "--out", tmp_path / "model")
     assert (result.status, "cannot be resumed" in " ".join(result.stderr.split())) == (0, True)
-    assert "label-balanced" in result.stdout
 
 
 def test_only_our_files_are_discarded(tmp_path):

@@ -1,13 +1,17 @@
+import copy
 import random
 import tempfile
 
 import pytest
 import torch
+from sklearn.linear_model import LogisticRegression
 from transformers import AutoModel
 
 import hf_debias
 from hf_debias import InputError
 from hf_debias.fitting.fine_tuning import encoder as training
+from hf_debias.fitting.fine_tuning import workflow
+from hf_debias.groups.membership import Groups
 from hf_debias.training.objective import Objective
 
 
@@ -35,11 +39,9 @@ def changed_weights(model, encoder):
     return [name for name, weight in model.encoder.state_dict().items() if not weight.equal(first[name])]
 
 
-def test_what_the_frozen_encoder_blurs_is_learned_and_scores_stay_calibrated(fine_tune, capsys):
+def test_what_the_frozen_encoder_blurs_is_learned_and_scores_stay_calibrated(fine_tune):
     test = negations(500, seed=1)
-    model = fine_tune(
-        negations(500, seed=2), group_column="style", epochs=6, learning_rate=1e-2, eval_data=test, verbose=True
-    )
+    model = fine_tune(negations(500, seed=2), group_column="style", epochs=6, learning_rate=1e-2, eval_data=test)
     settings = model.config.fit_settings
     assert (
         settings["evaluation"]["erm, frozen"]["accuracy"]
@@ -48,7 +50,7 @@ def test_what_the_frozen_encoder_blurs_is_learned_and_scores_stay_calibrated(fin
         < settings["evaluation"]["offsets, fine-tuned"]["accuracy"]
     )
     assert settings["fine_tuning"]["winner"] == "fine-tuned"
-    assert "The fine-tuned encoder won" in capsys.readouterr().out
+    assert settings["fine_tuning"]["worst_group"]["fine-tuned"] > settings["fine_tuning"]["worst_group"]["frozen"] + 0.1
     with torch.no_grad():
         scores = model(**model.tokenizer(test["text"], padding=True, return_tensors="pt")).logits.softmax(1)
     assert scores.amax(1).mean() == pytest.approx(settings["evaluation"]["offsets, fine-tuned"]["accuracy"], abs=0.05)
@@ -63,10 +65,55 @@ def test_a_training_that_does_harm_leaves_the_frozen_model(
         model.state_dict(), fit(reviews(96, 0.7), encoder=deep_encoder).state_dict(), rtol=0, atol=0
     )
     assert model.config.fit_settings["fine_tuning"]["winner"] == "frozen"
-    assert "frozen encoder" in model.config.fit_settings["verdict"]["encoder"]
     model.save_pretrained(tmp_path)
     card = (tmp_path / "README.md").read_text()
     assert ("frozen in fitting" in card, "kept frozen" in card, "fine-tuned" in card) == (True, True, False)
+
+
+def test_a_training_that_diverges_says_so_and_has_no_figures(fine_tune):
+    with pytest.warns(hf_debias.DebiasWarning, match="diverged"):
+        record = fine_tune(learning_rate=1e30).config.fit_settings["fine_tuning"]
+    assert record["step"] < record["steps"]
+    assert (record["held_out_loss"]["fine-tuned"], record["worst_group"]["fine-tuned"]) == (None, None)
+
+
+def test_an_encoder_that_is_hardly_changed_loses(fine_tune):
+    record = fine_tune(learning_rate=1e-6).config.fit_settings["fine_tuning"]
+    assert (record["winner"], record["step"]) == ("frozen", record["steps"])
+
+
+def test_a_held_out_rows_label_shapes_neither_the_encoder_nor_its_own_logits(fine_tune, monkeypatch):
+    seen = {}
+    monkeypatch.setattr(
+        "hf_debias.fitting.outcome.fine_tune", lambda *run, progress: (seen.setdefault("run", run)[0], None)
+    )
+    fine_tune(group_column="style", objective="erm")
+    frozen, tuning = seen["run"]
+    split, before = workflow.EncoderSplit.of(frozen), copy.deepcopy(frozen.train.encoder.transformer.state_dict())
+
+    def outputs():
+        tuned = training.train_encoder(frozen, tuning, split.kept, split.held, split.groups, progress=False)
+        return workflow.held_out_outputs(tuned.fit, split)
+
+    first = outputs()
+    frozen.problem.labels[split.held[0]] ^= 1
+    second = outputs()
+    assert first[0].equal(second[0])
+    assert not first.equal(second)
+    torch.testing.assert_close(frozen.train.encoder.transformer.state_dict(), before, rtol=0, atol=0)
+
+
+def test_overconfidence_is_scaled_away_as_by_a_logistic_regression():
+    generator = torch.Generator().manual_seed(0)
+    odds = torch.randn(2000, generator=generator) * 2 + 1
+    labels = torch.bernoulli(odds.sigmoid(), generator=generator).long()
+    peer = LogisticRegression(C=1e6, fit_intercept=False, class_weight="balanced").fit(
+        5 * odds[:, None], labels.numpy()
+    )
+    outputs = torch.stack([0 * odds, 5 * odds], dim=1)[:, :, None]
+    assert float(workflow.inverse_temperature(outputs, Groups(labels, []))) == pytest.approx(
+        peer.coef_.item(), rel=0.02
+    )
 
 
 @pytest.mark.usefixtures("tuned_wins")
