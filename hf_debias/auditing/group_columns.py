@@ -21,6 +21,7 @@ _BLANK_FIX = (
     "drop (leave the row out) or unknown (estimate from the other rows)."
 )
 _FEW_CATEGORIES = 10
+_NO_VALUE = "(none)"
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,9 @@ class GroupReader:
             inputs.notes.append(f"Left out for a blank in {listing(blank)}: {wording.rows(int((~keep).sum()))}.")
         options: dict[str, Any] = {"overlapping": self.overlapping, "group_names": self.group_names}
         inputs.grouping = read_groups(columns, place=self.place, **options)
+        if blank:
+            kept = [name != _NO_VALUE and f"={_NO_VALUE}" not in name for name in inputs.grouping.names]
+            inputs.grouping = inputs.grouping.only(np.array(kept, dtype=bool))
         check_not_ids(inputs.grouping, self.rows)
         return keep
 
@@ -131,7 +135,7 @@ class GroupReader:
             cells[blank] = next((each for each in names if value_key(each) in NON_MEMBER), "0")
         else:
             cells = cells.astype(object)
-            cells[blank] = "(none)"
+            cells[blank] = _NO_VALUE
         return cells
 
 

@@ -119,12 +119,15 @@ def match_labels(
             if not named:
                 raise
             found = _yes_or_no(named)
-    stated = set(map(value_key, label_map))
+    stated, known = set(map(value_key, label_map)), set(labels)
     by_name = not independent and same_classes(outputs, class_names)
 
     def guessed(decision: Decision) -> tuple[tuple[str, str], ...]:
-        pairs = [(outputs[index], label) for label in labels for index in decision.outputs_of(label)]
-        return tuple((name, label) for name, label in pairs if value_key(name) not in (*stated, value_key(label)))
+        pairs = list(zip(outputs, decision.labels, strict=False))
+        if decision.flags is not None:
+            pairs = [(outputs[index], decision.labels[1]) for index in decision.flags]
+        unstated = [(name, label) for name, label in pairs if label in known and value_key(name) not in stated]
+        return tuple((name, label) for name, label in unstated if value_key(name) != value_key(label))
 
     return found if by_name else [replace(decision, guessed=guessed(decision)) for decision in found]
 

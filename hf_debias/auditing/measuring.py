@@ -22,6 +22,7 @@ from hf_debias.scoring.intervals import GroupFigures
 from hf_debias.scoring.measures import ScoredRows
 from hf_debias.scoring.outcomes import pair_outcomes
 from hf_debias.scoring.paired import PairedRows
+from hf_debias.scoring.prediction_powered import Guesses, strata_of
 from hf_debias.scoring.sampled_rows import SampledRows
 from hf_debias.scoring.scores import GroupScores, lowest
 
@@ -86,7 +87,7 @@ def _target_report(target: Target, inputs: Inputs, options: AuditOptions) -> Aud
     reports, rankings = [], []
     for index, output, each in zip((0, -1), target.outputs, scores, strict=False):
         figures = estimator.figures(index) if estimator else GroupFigures.of(each)
-        rankings.append(rows := _scored_rows(output, target, each, estimator))
+        rankings.append(rows := _scored_rows(output, target, each, scores, guesses if estimator else None))
         found = ScoreResult.of(rows, str(target.positive), output.threshold) if rows else None
         report = _report(output.name, each, figures, found, inference, inputs, options.seed)
         if (weights := options.group_weights) is not None:
@@ -113,15 +114,17 @@ def _paired(target: Target, scores: list[GroupScores], seed: int) -> PairedRows:
     return PairedRows(scores[0], scores[1], positive, target.outputs[0].scores if target.positive else None, seed)
 
 
-def _scored_rows(output: Output, target: Target, scores: GroupScores, estimator: Estimator | None) -> ScoredRows | None:
+def _scored_rows(
+    output: Output, target: Target, scores: GroupScores, compared: list[GroupScores], guesses: Guesses | None
+) -> ScoredRows | None:
     if output.scores is None or target.positive is None:
         return None
     outcomes = scores.outcomes
     is_positive = np.equal(outcomes.labels, target.positive)
     positive, flagged = is_positive[outcomes.true], is_positive[outcomes.predicted]
     given = positive, output.scores, scores.grouping, flagged, scores.min_group_size
-    if estimator:
-        return SampledRows(*given, answered=estimator.guesses.answered, strata=estimator.strata)
+    if guesses:
+        return SampledRows(*given, answered=guesses.answered, strata=strata_of([each.outcomes for each in compared]))
     return ScoredRows(*given)
 
 

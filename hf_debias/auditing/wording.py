@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from hf_debias.auditing.results import ESTIMATES, AuditResult, BaselineComparison, GroupResult
 from hf_debias.auditing.score_results import ScoreResult
+from hf_debias.errors import listing
 from hf_debias.scoring import before_after_text
 from hf_debias.scoring.before_after import BeforeAfter
 from hf_debias.scoring.measures import MEASURES, Figure
@@ -126,7 +127,21 @@ def score_finding(report: AuditResult) -> str | None:
 
 def findings(report: AuditResult) -> list[str]:
     """What a reader should see first."""
-    return list(filter(None, (finding(report), score_finding(report), verdict(report))))
+    return list(filter(None, (_comparison_finding(report), finding(report), score_finding(report))))
+
+
+def _comparison_finding(report: AuditResult) -> str | None:
+    """The verdict and the overall errors. Of several labels they are the worst's, so the others' losses are named."""
+    if (sentence := verdict(report)) is None:
+        return None
+    if facts := changes(report):
+        sentence = f"{sentence} {before_after_text.overall_errors(facts)}"
+    if not report.labels:
+        return sentence
+    lost = [name for name, each in report.labels.items() if each.comparison and each.comparison.outcome == "loss"]
+    others = [name for name in lost if name != report.worst_label]
+    loss = f" There is a loss beyond noise for {listing(others, 5)}." * bool(others)
+    return f"For the label {report.worst_label}: {sentence}{loss}"
 
 
 def flagging(scores: ScoreResult) -> str:

@@ -102,7 +102,7 @@ def audit(
     if no_worse and classifiers < 2:
         raise InputError("--no-worse compares two classifiers. Give two models or columns, the baseline first.")
     if html:
-        check_output_file(html, overwrite=overwrite, made_from=data)
+        check_output_file(html, overwrite=overwrite)
     from hf_debias.auditing import api
     from hf_debias.auditing.gates import Gate, check_no_worse
     from hf_debias.auditing.label_maps import parse_label_map

@@ -61,6 +61,15 @@ def verdict(facts: BeforeAfter, names: tuple[str, str] | None = None) -> str | N
     )
 
 
+def overall_errors(facts: BeforeAfter) -> str | None:
+    """What happens to the errors of all rows, which a change in the worst group may hide."""
+    if facts.overall is None:
+        return None
+    rates = {"false positives": facts.overall.false_positive_rate, "misses": facts.overall.false_negative_rate}
+    parts = [f"{k} go from {v.before:.1%} to {v.after:.1%}" for k, v in rates.items() if not math.isnan(v.difference)]
+    return f"Over all rows, {', and '.join(parts)}."
+
+
 def introduction(facts: BeforeAfter, data: str | None = None) -> list[str]:
     """On which rows the figures were measured, and at which thresholds. `data` says where the rows are from."""
     rows = f"Measured on {facts.count:,} row{'s' * (facts.count != 1)}{f' of {data}' if data else ''}"
@@ -75,10 +84,9 @@ def introduction(facts: BeforeAfter, data: str | None = None) -> list[str]:
     if facts.matched_threshold is not None:
         ties = f", flagging {facts.tied_share:.0%} of the rows tied there" if facts.tied_share else ""
         sentences.append(
-            f"“Threshold only” is the baseline with nothing changed but its threshold. At "
-            f"{facts.matched_threshold:.12g}{ties}, it has the same overall recall as the other, "
-            f"{1 - facts.overall.false_negative_rate.after:.1%}. What changes at equal recall is more than a moved "
-            "threshold."
+            f"“Threshold only” is the baseline with its threshold moved to {facts.matched_threshold:.12g}{ties}, which "
+            f"gives both the same overall recall, {1 - facts.overall.false_negative_rate.after:.1%}. The change at "
+            "equal recall is measured from there."
         )
     return sentences
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,14 @@ class Grouping:
         kept = self.spread(keep)
         rows = None if self.rows is None else (np.cumsum(keep) - 1)[self.rows[kept]]
         return Grouping(self.title, self.names, self.codes[kept], int(keep.sum()), rows)
+
+    def only(self, keep: np.ndarray) -> "Grouping":
+        """The groups where `keep` is true. The rows of the others stay, as members of none."""
+        if keep.all():
+            return self
+        kept, names = keep[self.codes], list(compress(self.names, keep))
+        codes, rows = (np.cumsum(keep) - 1)[self.codes[kept]], self.spread(np.arange(self.size))[kept]
+        return Grouping(self.title, names, codes, self.size, rows)
 
 
 def read_groups(

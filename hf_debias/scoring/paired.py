@@ -37,8 +37,9 @@ class Paired:
     @classmethod
     def within(cls, before: float, after: float, bounds: Interval) -> "Paired":
         """A figure that should be high, with the p-value that a normal error of that upper bound gives."""
-        error = max(bounds[1] - (after - before), 1e-12) / critical_value()
-        return cls(float(before), float(after), *map(float, bounds), float(ndtr((after - before) / error)))
+        low, high = map(float, bounds)
+        error = max(high - (after - before), 1e-12) / critical_value()
+        return cls(float(before), float(after), low, high, float(ndtr((after - before) / error)))
 
     @property
     def difference(self) -> float:

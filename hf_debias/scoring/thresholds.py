@@ -84,10 +84,11 @@ class ThresholdSweep:
     def threshold(self, position: float) -> float:
         """A threshold that is short enough to type. Within tied scores, it is that score."""
         distinct, last = self._levels[0], math.ceil(position) - 1
-        if position % 1 or last == len(distinct) - 1:
+        if position % 1:
             return float(str(distinct[last]))  # str keeps a float32 short
-        low = float(np.nextafter(distinct[last + 1], np.inf))
-        high = float(distinct[last]) if last >= 0 else low + max(abs(low), 1) / 100
+        # Past either end of the scores, any number nearby serves.
+        high = float(distinct[last] if last >= 0 else distinct[0] + (abs(distinct[0]) / 100 or 0.01))
+        low = float(np.nextafter(distinct[last + 1], np.inf)) if last + 1 < len(distinct) else high - abs(high) / 100
         return _shortest_number((low + high) / 2, low, high)
 
 

@@ -123,6 +123,7 @@ def test_several_labels_and_data_frames():
     report = audit(scores=scores, references={"a": Y, "b": Y}, groups=G, threshold=[0.5, 0.45])
     assert [each["comparison"]["outcome"] for each in report.to_dict()["labels"].values()] == ["gain", "loss"]
     assert ["a", "gain"] in [line.split()[::4] for line in str(report).splitlines()]
+    assert "For the label b: Worst-group accuracy changes by -" in str(report)
     row = report.to_pandas().iloc[1]
     assert row["matched_false_positive_rate_change_high"] < 0
     assert row["baseline_false_positive_rate"] == pytest.approx(np.mean(BIASED[G & ~Y] >= 0.5))

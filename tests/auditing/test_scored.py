@@ -107,11 +107,8 @@ def test_fractional_identities_with_blanks(convert, blanks, rows, members):
 
 def test_blanks_in_a_column_of_names():
     arguments = {"predictions": Y, "references": Y, "groups": [*G[:6], None, ""], "by_label": False}
-    assert [(g.group, g.count) for g in audit(**arguments, blank_groups="none").groups] == [
-        ("(none)", 2),
-        ("a", 4),
-        ("b", 2),
-    ]
+    report = audit(**arguments, blank_groups="none")
+    assert (report.count, [(g.group, g.count) for g in report.groups]) == (8, [("a", 4), ("b", 2)])
     assert audit(**arguments, blank_groups="unknown").inference.answers == 6
 
 
@@ -156,6 +153,20 @@ def test_a_models_scores_and_threshold(tiny_classifier, reviews):
     toxic = np.array(data["label"]) == "toxic"
     assert report.scores.summary["auc"].value == pytest.approx(roc_auc_score(toxic, scores))
     assert report.accuracy == np.mean((scores >= np.median(scores)) == toxic)
+
+    cuts = np.quantile(scores, [0.2, 0.7])
+    report = audit(data, group_column="style", model=[tiny_classifier] * 2, threshold=cuts, **options)
+    assert [report.comparison.baseline.accuracy, report.accuracy] == [np.mean((scores >= t) == toxic) for t in cuts]
+
+    inverted = {
+        "text": data["text"],
+        "style": data["style"],
+        "label": (scores > np.median(scores)).astype(int).tolist(),
+    }
+    with pytest.raises(InputError, match="'NEGATIVE' as '0'"):
+        audit(inverted, group_column="style", model=tiny_classifier)
+    report = audit(inverted, group_column="style", model=tiny_classifier, label_map={"NEGATIVE": 0, "POSITIVE": 1})
+    assert report.scores.summary["auc"].value == 0
 
 
 def test_a_multi_label_model_finds_its_columns(tiny_bert_config, tiny_tokenizer, reviews):
