@@ -1,11 +1,7 @@
-"""Simulate how often the audit's 95% intervals hold the true value.
-
-    python benchmarks/interval_coverage.py
+"""Simulated test sets whose true figures are known, for checking the audit's intervals.
 
 Each scenario has two labels. Its groups' true accuracies and sizes are laid out as [label][group value].
 """
-
-import argparse
 
 import numpy as np
 
@@ -65,22 +61,3 @@ def alarms(first: np.ndarray, second: np.ndarray, sizes: np.ndarray, trials: int
         low, high = difference_interval(*scores, seed=trial)
         count += low > 0 or high < 0
     return count / trials
-
-
-def main() -> None:
-    """Print two Markdown tables."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=2000)
-    trials, rng = parser.parse_args().trials, np.random.default_rng(0)
-    print("| coverage | worst group | accuracy gap | opportunity gap | odds gap |\n|---|--:|--:|--:|--:|")
-    for title, (accuracies, sizes) in SCENARIOS.items():
-        shares = coverage(*np.broadcast_arrays(accuracies, sizes), trials, rng)
-        print(f"| {title} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
-    print("\n| two classifiers | true difference | called beyond noise |\n|---|---|--:|")
-    for title, pair in (EQUAL_PAIRS | BETTER_PAIRS).items():
-        share = alarms(*np.broadcast_arrays(*pair), trials, rng)
-        print(f"| {title} | {'no' if title in EQUAL_PAIRS else 'yes'} | {share:.1%} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()

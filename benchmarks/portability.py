@@ -12,6 +12,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import warnings
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +23,7 @@ import transformers as tf
 from PIL import Image
 from tokenizers import Tokenizer, models
 
-from hf_debias import DoubleCCAForImageClassification
-from hf_debias.encoders.backbones import load_backbone
-from hf_debias.encoders.choice import encoder_of, load_encoder
-from hf_debias.encoders.loading import quiet_weights
+import hf_debias
 
 TOLERANCE = 1e-4
 RELEASES = {
@@ -32,6 +31,7 @@ RELEASES = {
     "5.0": ["transformers==5.0.0", "tokenizers==0.22.2", "huggingface_hub==1.3.7", "httpx", "httpcore", "typer-slim"],
     "installed": [],
 }
+WORDS = ["good", "dull", "food", "place", "wine"]
 TEXTS = ["the food was good", "a dull place " * 100]
 REAL = {
     "intfloat/e5-small-v2": False,
@@ -92,22 +92,30 @@ def tiny_encoders(folder: Path) -> dict[str, bool]:
     return {str(folder / kind): kind in TINY_IMAGE for kind in TINY_TEXT | TINY_IMAGE}
 
 
-def models_around(source: str, *, images: bool) -> dict[str, Any]:
+def models_around(source: str, inputs: list[str], *, images: bool) -> dict[str, Any]:
     """Our models for this encoder, with random projections and heads."""
-    labels: Any = {"id2label": dict(enumerate("abc")), "label2id": {"a": 0, "b": 1, "c": 2}}
-    encoder = load_encoder(source, images=images)
-    confounders = [{"name": "style", "values": ["old", "new"], "strength": 1.0}]
-    prift = encoder.carrier(**labels, confounders=confounders)
+    train = {"image" if images else "text": inputs, "label": list("abc") * 8, "style": ["old", "new"] * 12}
+    prift: Any = hf_debias.fit(train, group_column="style", encoder=source, strength=1.0, verbose=False)
     torch.nn.init.orthogonal_(prift.debias.directions)
     torch.nn.init.normal_(prift.classifier.weight)
-    if not (images and encoder.reads_sentences):
+    if tf.AutoConfig.from_pretrained(source).model_type not in ("clip", "siglip"):
         return {"prift": prift}
-    towers = load_backbone(source).images
-    towers.config.update(labels)
-    doublecca = DoubleCCAForImageClassification(towers.config, towers.tower).eval()
-    doublecca.image_processor = towers.processor
+    doublecca = hf_debias.zero_shot(
+        {"labels": dict(zip("abc", WORDS, strict=False))}, method="plain", backbone=source, verbose=False
+    )
     torch.nn.init.normal_(doublecca.class_head.weight)
     return {"prift": prift, "doublecca": doublecca}
+
+
+@torch.no_grad()
+def outputs(model: Any, inputs: list[str], *, images: bool) -> np.ndarray:
+    """Each input's probabilities as `predict` gives them, and then its embedding."""
+    scored = hf_debias.predict(model, inputs)
+    if images:
+        batch = model.image_processor(list(map(Image.open, inputs)), return_tensors="pt")
+    else:
+        batch = model.tokenizer(inputs, padding=True, truncation=True, return_tensors="pt")
+    return np.column_stack([*(list(scored[f"score_{label}"]) for label in "abc"), model.cpu()(**batch).embeddings])
 
 
 def score_on(release: str, folder: Path, jobs: dict[str, Any], scratch: Path) -> dict[str, Any]:
@@ -136,23 +144,22 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--real", action="store_true")
     options = parser.parse_args()
-    os.environ["HF_DEBIAS_CACHE"] = "off"
+    os.environ.update(HF_DEBIAS_CACHE="off", HF_DEBIAS_PRECISION="float32")
+    warnings.simplefilter("ignore", hf_debias.DebiasWarning)
     torch.manual_seed(0)
     jobs, expected, passed = {}, {}, True
-    with tempfile.TemporaryDirectory() as name, quiet_weights(), torch.no_grad():
-        scratch = Path(name)
-        picture = scratch / "picture.png"
-        Image.fromarray(np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)).resize((400, 300)).save(
-            picture
-        )
+    with tempfile.TemporaryDirectory() as name:
+        scratch, rng = Path(name), np.random.default_rng(0)
+        texts = list(map(" ".join, product(WORDS, repeat=2)))[:24]
+        pictures = [str(scratch / f"{index}.png") for index in range(24)]
+        for picture in pictures:
+            Image.fromarray(rng.integers(0, 256, (30, 40, 3), np.uint8)).resize((400, 300)).save(picture)
         for source, images in (REAL if options.real else tiny_encoders(scratch)).items():
-            for kind, model in models_around(source, images=images).items():
+            task, inputs = ("image-classification", pictures[:1]) if images else ("text-classification", TEXTS)
+            for kind, model in models_around(source, pictures if images else texts, images=images).items():
                 saved = str(scratch / f"{kind}_{Path(source).name}")
                 model.save_pretrained(saved)
-                embeddings = encoder_of(model).embed([picture] if images else [(text,) for text in TEXTS])[0]
-                output = model.cpu().classify(embeddings)
-                expected[saved] = torch.cat([output.logits.softmax(1), output.embeddings], dim=1).numpy()
-                jobs[saved] = ("image-classification", [str(picture)]) if images else ("text-classification", TEXTS)
+                expected[saved], jobs[saved] = outputs(model, inputs, images=images), (task, inputs)
         for release in RELEASES:
             results = score_on(release, options.folder.resolve(), jobs, scratch)
             for saved, wanted in expected.items():

@@ -3,6 +3,7 @@
 import random
 import tomllib
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 import hf_debias
@@ -57,6 +58,35 @@ class Fit:
         model = self.model(data, seed, **models)
         record = model.config.fit_settings
         return figures(data, predictions(model, data)) | {name: record.get(name) for name in ("report", "fine_tuning")}
+
+
+@dataclass(frozen=True)
+class ZeroShot:
+    """A call of `zero_shot` with the labels' prompts, and perhaps the `confounder`, `kinds` and training `images`."""
+
+    method: str | None = None
+    confounder: bool = True
+    kinds: bool = False
+    images: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def model(self, data: DataSet, seed: int, **models: str) -> Any:
+        """Build the classifier."""
+        given = data.prompts
+        prompts = {"labels": given["labels"], "kinds": given.get("kinds", {}) if self.kinds else {}}
+        prompts["confounders"] = {data.confounder: given["confounders"][data.confounder]} if self.confounder else {}
+        options: dict[str, Any] = {name: models[name] for name in ("backbone", "sentence_encoder") if name in models}
+        if self.images:
+            train = data.label_free("train")
+            options[self.images] = train if self.images == "labeled" else {"image": train["image"]}
+        return hf_debias.zero_shot(prompts, method=self.method, seed=seed, verbose=False, **options | self.options)
+
+    def measure(self, data: DataSet, seed: int, **models: str) -> Facts:
+        """The model's figures, with its mean top probability as `confidence`."""
+        scored = hf_debias.predict(self.model(data, seed, **models), {"image": data.split("test")["image"]})
+        scores = [scored[f"score_{label}"] for label in data.prompts["labels"]]
+        confidence = 100 * fmean(map(max, *scores))
+        return figures(data, [str(each) for each in scored["prediction"]]) | {"confidence": confidence}
 
 
 def prompts_for(data: DataSet, kind: str | dict[str, Any] | None) -> dict[str, Any] | None:

@@ -1,6 +1,7 @@
 """The data sets, each a folder with train.csv, val.csv and test.csv, or with three image folders of those names."""
 
 import hashlib
+import random
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -15,11 +16,12 @@ from hf_debias import InputError
 PROMPTS = Path(__file__).parent / "prompts"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DataSet:
     """A set whose labels and first confounder are named as in its prompts file.
 
     `build` writes it to a folder from its public source. `derive` reads a confounder that has no column of its name.
+    Beyond `limit` rows, a split is a random sample that is always the same.
     """
 
     folder: Path
@@ -28,7 +30,8 @@ class DataSet:
     inputs: tuple[str, ...] = ("text",)
     derive: Callable[[Columns], list[str]] | None = None
     name: str = ""
-    _splits: dict[str, Columns] = field(default_factory=dict, init=False, repr=False, compare=False)
+    limit: int | None = None
+    _splits: dict[str, Columns] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def prompts(self) -> dict[str, Any]:
@@ -77,7 +80,9 @@ class DataSet:
                 table["image"] = [str(path.parent.resolve() / name) for name in table["file_name"]]
             if self.derive:
                 table[self.confounder] = self.derive(table)
-            return {name: table[name] for name in (*self.inputs, "label", self.confounder)}
+            rows = range(len(table["label"]))
+            kept = sorted(random.Random(0).sample(rows, min(self.limit or len(rows), len(rows))))
+            return {name: [table[name][row] for row in kept] for name in (*self.inputs, "label", self.confounder)}
         except KeyError as error:
             raise InputError(f"{path} has no column {error}. Check that it is the right data set.") from error
 

@@ -6,7 +6,9 @@ import torch
 from transformers import BertForSequenceClassification, pipeline
 
 import hf_debias
-from benchmarks import stock
+from benchmarks import charts, stock
+from benchmarks.runs import figures
+from benchmarks.sets import load_set
 from benchmarks.tables import suite, thresholds
 
 BOTH = "happy-country civilcomments-sample"
@@ -98,3 +100,32 @@ def test_the_errors_at_a_threshold_are_those_of_the_pipeline(
         assert before["false positives: old"] == f"{flagged['ok', 'old']:.1%}"
         assert before["misses: new"] == f"{1 - flagged['toxic', 'new']:.1%}"
         assert equal["recall"] == before["recall"]
+
+
+def test_a_method_gets_the_true_groups_only_where_it_is_defined_on_them(table, fits):
+    rows = table("methods", "--only", "offsets", "dfr", "leace", "--seeds", 0)
+    assert [row["true group labels"] for row in rows] == ["none", "validation", "100% of training"]
+    assert [("style" in train, "validation_data" in each) for train, each in fits] == [(0, 0), (0, 1), (1, 0)]
+
+
+def test_the_weighted_mean_follows_the_training_groups(folder):
+    data = load_set("happy-country", folder)
+    train, test = data.split("train"), data.split("test")
+    said = [label if style == "old" else "ok" for label, style in zip(test["label"], test["style"], strict=True)]
+    failed = list(zip(train["label"], train["style"], strict=True)).count(("toxic", "new"))
+    facts = figures(data, said)
+    assert (facts["worst"], facts["weighted"]) == (0, pytest.approx(100 - failed))
+
+
+def test_swapped_sentences_reach_the_zero_shot_model(table, backbones, sentence_encoder):
+    models = "--backbone", backbones["clip"], "--sentence-encoder", sentence_encoder, "--seeds", 0
+    rows = table("doublecca-sentences", "--only", "no CCA", "nothing", "phrases", *models, on="waterbirds")
+    assert len({row["mean top probability"] for row in rows}) == 3
+
+
+def test_the_charts_are_drawn(tmp_path):
+    lines = {"one": [10, 60, 62, 70], "other": [80, 78, 85, 70], "mean": [45, 69, 73.5, 70]}
+    charts.draw_gains(lines, tmp_path / "gains.png")
+    charts.draw_answers(["0", "16", "64", "all"], lines, tmp_path / "answers.png")
+    assert {path.read_bytes()[1:4] for path in tmp_path.iterdir()} == {b"PNG"}
+    assert charts.spread_out([5, 1, 5], gap=2) == [4, 1, 6]

@@ -1,12 +1,5 @@
-"""Time `worst_group_accuracy.compute` against fairlearn's MetricFrame, and check that they agree.
+"""`worst_group_accuracy.compute` beside fairlearn's MetricFrame, which must agree. CPU seconds, best of three."""
 
-    python benchmarks/metrics_speed.py
-
-Times are CPU seconds, the best of three runs.
-"""
-
-import argparse
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,6 +10,8 @@ from fairlearn.metrics import MetricFrame
 from sklearn.metrics import accuracy_score
 
 import hf_debias  # noqa: F401  (lets evaluate find the metric)
+from benchmarks.bench import Bench, Rows
+from benchmarks.timing import timed
 
 
 def fairlearn_worst_group(predictions: Any, references: Any, groups: Any) -> float:
@@ -28,22 +23,15 @@ def fairlearn_worst_group(predictions: Any, references: Any, groups: Any) -> flo
 
 def best_time(function: Callable[[], Any]) -> tuple[float, Any]:
     """The quickest of three calls, and their result."""
-    seconds = []
-    for _ in range(3):
-        start = time.process_time()
-        result = function()
-        seconds.append(time.process_time() - start)
-    return min(seconds), result
+    return min((timed(function) for _ in range(3)), key=lambda each: each[0])
 
 
-def main() -> None:
-    """Print a Markdown table."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    rows = parser.parse_args().rows
+def rows(bench: Bench) -> Rows:
+    """A row per kind of input."""
+    count = (bench.options.rows or [1_000_000])[0]
     rng = np.random.default_rng(0)
-    references, groups = rng.integers(2, size=rows), rng.integers(4, size=rows)
-    predictions = references ^ (rng.random(rows) < 0.05 * (1 + groups))
+    references, groups = rng.integers(2, size=count), rng.integers(4, size=count)
+    predictions = references ^ (rng.random(count) < 0.05 * (1 + groups))
     names = np.array(["north", "south", "east", "west"])[groups]
     inputs = {
         "integer arrays": (predictions, references, groups),
@@ -51,13 +39,9 @@ def main() -> None:
         "lists, string groups": (predictions.tolist(), references.tolist(), names.tolist()),
     }
     metric = evaluate.load("worst_group_accuracy")
-    print(f"| {rows:,} rows | `compute` | MetricFrame | ratio |\n|---|--:|--:|--:|")
+    yield [f"{count:,} rows", "`compute`", "MetricFrame", "ratio"]
     for title, (p, y, g) in inputs.items():
         ours, result = best_time(partial(metric.compute, predictions=p, references=y, groups=g))
         theirs, expected = best_time(partial(fairlearn_worst_group, p, y, g))
         np.testing.assert_allclose(result["worst_group_accuracy"], expected)
-        print(f"| {title} | {ours:.3f} s | {theirs:.2f} s | {theirs / ours:.0f} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        yield [title, f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:.0f}"]

@@ -1,11 +1,8 @@
 """The cost of a GroupRobustTrainer step beside a stock Trainer step, on the same model and batches.
 
-    python benchmarks/trainer_speed.py [--model NAME]
-
 The two take turns, so that a machine whose speed drifts treats both alike. A step's time includes fetching its batch.
 """
 
-import argparse
 import tempfile
 import time
 from itertools import pairwise
@@ -16,6 +13,8 @@ import numpy as np
 from datasets import Dataset
 from transformers import AutoModelForSequenceClassification, PrinterCallback, Trainer, TrainerCallback
 
+from benchmarks.bench import Bench, Rows
+from benchmarks.stock import TEXT_BASE
 from hf_debias import GroupRobustTrainer, GroupRobustTrainingArguments
 
 ROWS, TOKENS, STEPS, ROUNDS = 8, 32, 8, 6
@@ -32,21 +31,19 @@ class StepClock(TrainerCallback):
         self.times.append(time.process_time())
 
 
-def main() -> None:
-    """Print the median step times and their ratio."""
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2")
-    model = AutoModelForSequenceClassification.from_pretrained(parser.parse_args().model)
+def rows(bench: Bench) -> Rows:
+    """The median CPU seconds of a step."""
+    model = AutoModelForSequenceClassification.from_pretrained(bench.options.encoder or TEXT_BASE)
     rng, count = np.random.default_rng(0), ROWS * STEPS
     columns = {"label": rng.integers(2, size=count), "group": rng.choice(["a", "b"], count)}
-    dataset = Dataset.from_dict({"input_ids": rng.integers(1000, size=(count, TOKENS)), **columns})
+    dataset = Dataset.from_dict({"input_ids": rng.integers(model.config.vocab_size, size=(count, TOKENS)), **columns})
 
     seconds: dict[type, list[float]] = {Trainer: [], GroupRobustTrainer: []}
     with tempfile.TemporaryDirectory() as folder:
         arguments = GroupRobustTrainingArguments(
             folder, max_steps=STEPS, per_device_train_batch_size=ROWS, save_strategy="no", disable_tqdm=True
         )
-        for turn in range(ROUNDS):
+        for turn in range(bench.options.trials or ROUNDS):
             for kind in list(seconds)[:: (-1) ** turn]:
                 clock = StepClock()
                 trainer = kind(model, arguments, train_dataset=dataset, callbacks=[clock])
@@ -54,8 +51,5 @@ def main() -> None:
                 trainer.train()
                 seconds[kind] += [end - start for start, end in pairwise(clock.times)]
     stock, ours = (median(times) for times in seconds.values())
-    print(f"Trainer {stock:.3f} CPU s per step, GroupRobustTrainer {ours:.3f}, ratio {ours / stock:.3f}")
-
-
-if __name__ == "__main__":
-    main()
+    yield ["Trainer", "GroupRobustTrainer", "ratio"]
+    yield [f"{stock:.3f}", f"{ours:.3f}", f"{ours / stock:.3f}"]
