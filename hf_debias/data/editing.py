@@ -16,7 +16,7 @@ from hf_debias.data.chunks import refusing_damage
 from hf_debias.data.decoding import open_text
 from hf_debias.data.delimited import escape_cell, unescape_cell
 from hf_debias.data.outputs import staged
-from hf_debias.data.table import column_key
+from hf_debias.data.table import Table, column_key
 from hf_debias.data.tables import read_table, write_table
 from hf_debias.data.values import is_missing
 from hf_debias.errors import InputError, listing
@@ -63,9 +63,7 @@ def editing(path: Path, titles: Sequence[str], needed: Sequence[str], encoding: 
         elif path.suffix.lower() == ".xlsx":
             cells, write = _workbook(path, needed)
         else:  # which has no layout to keep
-            cells, write = _whole_table(
-                read_table(path, expect=needed, encoding=saved_encoding(path, encoding)).columns
-            )
+            cells, write = _whole_table(read_editable(path, needed, encoding).columns)
         header = _header(cells, needed)
         if header is None:
             raise InputError(f"{path} no longer has the columns {listing(needed)}. Put them back, and run this again.")
@@ -79,7 +77,14 @@ def editing(path: Path, titles: Sequence[str], needed: Sequence[str], encoding: 
         write(draft, edit.changes)
 
 
-def saved_encoding(path: Path, encoding: str | None) -> str | None:
+def read_editable(path: Path, needed: Sequence[str], encoding: str | None) -> Table:
+    """Read the table that `editing` would change."""
+    if path.suffix.lower() == ".xlsx":
+        _workbook(path, needed)  # which refuses a choice of sheets, since this file's name cannot name one
+    return read_table(path, expect=needed, encoding=_saved_encoding(path, encoding))
+
+
+def _saved_encoding(path: Path, encoding: str | None) -> str | None:
     """UTF-8 if the file still is as we write ours. Only after a user's editor may it have their data's `encoding`."""
     try:
         path.read_bytes().decode()
@@ -111,7 +116,7 @@ def _whole_table(columns: Mapping[str, list[Any]]) -> tuple[Cells, Writer]:
 
 def _delimited(path: Path, needed: Sequence[str], encoding: str | None) -> tuple[Cells, Writer]:
     """The delimiter, the encoding, the line ends and the text of each other row are kept."""
-    with open_text(path, saved_encoding(path, encoding)) as file:
+    with open_text(path, _saved_encoding(path, encoding)) as file:
         codec = file.encoding.removesuffix("-sig")
     text = path.read_bytes().decode(codec, "surrogateescape")
     lines = list(io.StringIO(text.removeprefix(_BOM), newline=""))
@@ -156,7 +161,13 @@ def _workbook(path: Path, needed: Sequence[str]) -> tuple[Cells, Writer]:
         parts = {sheet.name: relation.target for sheet, relation in reader.parser.find_sheets()}
         for sheet in reader.wb.worksheets:
             sheet.reset_dimensions()  # some writers record a wrong size
-        sheet = min(reader.wb.worksheets, key=lambda s: (_header(s.values, needed) is None, s.sheet_state != "visible"))
+        fitting = [each for each in reader.wb.worksheets if _header(each.values, needed) is not None]
+        sheet, *rivals = (
+            [each for each in fitting if each.sheet_state == "visible"] or fitting[:1] or reader.wb.worksheets[:1]
+        )
+        if rivals:
+            names = listing(each.title for each in (sheet, *rivals))
+            raise InputError(f"The sheets {names} of {path} all have the columns {listing(needed)}. Hide all but one.")
         cells = [list(row) for row in sheet.values]
 
     def write(draft: Path, changes: Changes) -> None:

@@ -9,13 +9,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hf_debias.data.editing import editing, saved_encoding
+from hf_debias.data.editing import editing, read_editable
 from hf_debias.data.examples import Examples
 from hf_debias.data.outputs import check_output_file, staged
 from hf_debias.data.paths import user_path
 from hf_debias.data.prompts import Confounder
 from hf_debias.data.table import column_key
-from hf_debias.data.tables import TableOutput, read_table
+from hf_debias.data.tables import TableOutput
 from hf_debias.data.values import is_missing, value_key
 from hf_debias.errors import InputError, listing, warn
 from hf_debias.terminal import one_line
@@ -122,7 +122,7 @@ class Answers:
         self._own = saved
 
     def _read(self, path: Path) -> None:
-        table = read_table(path, expect=_NEEDED, encoding=saved_encoding(path, self._encoding))
+        table = read_editable(path, _NEEDED, self._encoding)
         for column in _NEEDED:
             table.cells(column, "Give --answers a new file, or one that --ask wrote, with its columns as they were.")
         for index in range(len(table)):

@@ -95,6 +95,20 @@ def test_a_workbook_keeps_its_sheets_formulas_and_their_values(tmp_path):
         assert [name for name in parts if after.read(name) != parts[name]] == ["xl/worksheets/sheet2.xml"]
 
 
+def test_a_copy_of_the_sheet_is_refused_until_it_is_hidden(tmp_path):
+    answer(Answers(path := tmp_path / "answers.xlsx"), {0: None})
+    book = openpyxl.load_workbook(path)
+    book.copy_worksheet(book.active)
+    book.save(path)
+    with pytest.raises(InputError, match="Hide all but one"):
+        Answers(path)
+    book.worksheets[0].sheet_state, book.active = "hidden", 1
+    book.save(path)
+    answer(Answers(path), {0: "old"})
+    assert [sheet["E2"].value for sheet in openpyxl.load_workbook(path)] == [None, "old"]
+    assert replies(path) == {0: "old"}
+
+
 @pytest.mark.parametrize("kind", READERS)
 def test_edits_during_a_run_stay(tmp_path, kind):
     path = tmp_path / f"answers.{kind}"
