@@ -14,7 +14,7 @@ from hf_debias.training.rows import group_names
 _NO_ROW = -1
 
 
-class Outcomes:
+class PredictionLog:
     """What was predicted for each row. Keeping them by row number makes batches, their order and repeats not matter."""
 
     def __init__(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from hf_debias.data.labels import looks_like_ids
 from hf_debias.data.values import natural_order
 from hf_debias.errors import InputError, listing, warn
 from hf_debias.limits import MAX_GROUPS
@@ -87,7 +88,7 @@ def read_training_groups(dataset: Any, column: str, id2label: Mapping[int, str])
     if not known:
         raise InputError(f"Column {column!r} of train_dataset is empty. Fill some of it, or use hf_debias.add_groups.")
     distinct = natural_order(known)
-    if len(distinct) > max(20, len(known) / 2):
+    if looks_like_ids(len(distinct), len(known)):
         raise InputError(
             f"Column {column!r} has {len(distinct):,} different values in {len(known):,} rows, so it looks like an "
             "id. Set group_column to a column whose values many rows share."

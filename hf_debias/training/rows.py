@@ -13,7 +13,7 @@ import torch
 from torch.utils.data import Dataset, IterableDataset
 
 from hf_debias.data.tables import read_table
-from hf_debias.data.values import is_missing_value, unify
+from hf_debias.scoring.columns import read_with_gaps
 
 ROW_NUMBER = "hf_debias_row"
 
@@ -52,9 +52,8 @@ def read_group_cells(dataset: Any, column: str) -> list[Any] | None:
 
 def group_names(cells: list[Any]) -> list[str | None]:
     """Group values as text, each under one spelling. A blank cell gives None."""
-    blank = [is_missing_value(cell) for cell in cells]
-    names = iter(unify([cell for cell, is_blank in zip(cells, blank, strict=True) if not is_blank], ()))
-    return [None if is_blank else next(names) for is_blank in blank]
+    column = read_with_gaps(cells)
+    return [column.names[code] if code >= 0 else None for code in column.codes.tolist()]
 
 
 @dataclass

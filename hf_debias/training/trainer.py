@@ -15,7 +15,7 @@ from transformers.trainer_pt_utils import LengthGroupedSampler
 from hf_debias.errors import InputError, warn
 from hf_debias.training.arguments import GAPS, GroupRobustTrainingArguments
 from hf_debias.training.checkpoints import last_whole_checkpoint
-from hf_debias.training.evaluation import Outcomes
+from hf_debias.training.evaluation import PredictionLog
 from hf_debias.training.groups import TrainingGroups, label_names, read_training_groups, warn_of_reordered_classes
 from hf_debias.training.rows import (
     ROW_NUMBER,
@@ -53,7 +53,7 @@ class GroupRobustTrainer(SharingTrainer):
         self._objective: TrainerLoss | None = None
         self._groups: TrainingGroups | None = None
         self._resumed = False
-        self._outcomes = Outcomes()
+        self._predictions = PredictionLog()
         self._evaluated_rows: Tensor | None = None
         self._start_objective()
 
@@ -174,7 +174,7 @@ class GroupRobustTrainer(SharingTrainer):
             return loss
         logits = _logits_of(outputs, self.model)
         if self._evaluated_rows is not None:
-            self._outcomes.add(self._evaluated_rows, logits, labels)
+            self._predictions.add(self._evaluated_rows, logits, labels)
         return loss, _loss_first(outputs, loss, logits)
 
     def _row_losses(self, outputs: Any, labels: Tensor, rows: Tensor | None = None) -> Tensor:
@@ -236,9 +236,9 @@ class GroupRobustTrainer(SharingTrainer):
         metric_key_prefix: str = "eval",
     ) -> Any:
         """Evaluate as `Trainer` does, and add the group scores."""
-        self._outcomes = Outcomes()
+        self._predictions = PredictionLog()
         output = super().evaluation_loop(dataloader, description, prediction_loss_only, ignore_keys, metric_key_prefix)
-        evaluated = self._outcomes.gather(self.accelerator, getattr(dataloader.dataset, "group_cells", []))
+        evaluated = self._predictions.gather(self.accelerator, getattr(dataloader.dataset, "group_cells", []))
         if evaluated.groups:
             for name, score in evaluated.scores(label_names(self.model)).items():
                 output.metrics.setdefault(f"{metric_key_prefix}_{name}", score)
