@@ -24,7 +24,6 @@ from hf_debias.data.outputs import check_output_file
 from hf_debias.discovery import DEFAULT_CANDIDATES, sheet_beside
 from hf_debias.encoders.backends import DEFAULT_BACKEND
 from hf_debias.encoders.precision_choice import takes_precision
-from hf_debias.errors import InputError
 from hf_debias.processes import is_main_process
 from hf_debias.terminal import console
 
@@ -74,11 +73,9 @@ def discover(
 ) -> None:
     """List candidate shortcuts in labelled data, or with --model the slices on which it fails."""
     for file in filter(None, (out, html)):
-        check_output_file(file, overwrite=overwrite, made_from=train)
+        check_output_file(file, overwrite=overwrite)
     if out:
         check_output_file(sheet_beside(out), overwrite=overwrite)
-    if out and html and out.resolve() == html.resolve():
-        raise InputError(f"--out and --html both name {out}. Give each its own file.")
 
     from hf_debias.auditing.label_maps import parse_label_map
     from hf_debias.data.layout import Layout

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hf_debias.auditing.class_names import named_class, with_named_targets
-from hf_debias.auditing.label_maps import Decision, check_label_map, decide
+from hf_debias.auditing.class_names import named_class
+from hf_debias.auditing.label_maps import Decision, match_labels
 from hf_debias.classifiers.classifier import Classifier, load_classifier
 from hf_debias.classifiers.inputs import InputColumns
 from hf_debias.classifiers.source import ModelSource
@@ -46,6 +46,7 @@ class MappedClassifier:
     Without a threshold, the model's own decision stands.
     """
 
+    name: str
     classifier: Classifier
     decision: Decision
     positive: str | None
@@ -71,8 +72,9 @@ class MappedClassifier:
                 "Leave it out."
             )
         class_names = examples.table.classes_of(examples.layout.label_column)
-        check_label_map(with_named_targets(label_map, class_names), names, labels)
-        decision = decide(source.name, names, independent, labels, class_names, label_map)
+        (decision,) = match_labels(
+            source.name, names, independent, labels, class_names=class_names, label_map=label_map
+        )
         binary = sorted(decision.labels) == sorted(labels) and len(labels) == 2
         if asked and not binary:
             raise InputError(
@@ -82,7 +84,7 @@ class MappedClassifier:
         positive = _positive(pos_label, decision, class_names) if binary else None
         if decision.assumption:
             warn(decision.assumption)
-        return cls(load_classifier(source), decision, positive, threshold)
+        return cls(source.name, load_classifier(source), decision, positive, threshold)
 
     def labels_of(self, inputs: Sequence[Any], description: str | None = None) -> list[str | None]:
         """Each input's predicted label, or None if it cannot be read."""
@@ -95,6 +97,8 @@ class MappedClassifier:
         predictions = self.classifier.predict(examples.inputs, description)
         if problems := Unreadable(self.classifier.unit).add(examples.table, predictions.problems).report("left out"):
             warn(problems)
+        rows = np.flatnonzero(predictions.readable)
+        self.decision.check(self.name, predictions.scores[rows], np.array(examples.references)[rows].tolist())
         predicted, labels = self._names(predictions.scores), examples.labels.numpy()
         wrong, belief = np.not_equal(predicted, examples.references), np.zeros(len(labels))
         for label, name in enumerate(examples.label_names):
@@ -103,7 +107,7 @@ class MappedClassifier:
         if self.threshold is not None:  # a near miss is near the threshold, so that becomes one half
             limit = np.where(np.equal(examples.references, str(self.positive)), self.threshold, 1 - self.threshold)
             belief = belief * (1 - limit) / (belief * (1 - limit) + (1 - belief) * limit)
-        rows, losses = np.flatnonzero(predictions.readable), (wrong + 1 - belief) / 2
+        losses = (wrong + 1 - belief) / 2
         return predicted, RowErrors(rows, labels[rows], wrong[rows], losses[rows], len(examples.label_names))
 
     def _names(self, scores: np.ndarray) -> list[str]:

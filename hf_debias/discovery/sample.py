@@ -1,4 +1,4 @@
-"""The rows that a search reads."""
+"""The rows that a search reads, and the words or phrases that mark some of them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +10,6 @@ from torch import Tensor
 
 from hf_debias.data.examples import Examples
 from hf_debias.data.prompts import Confounder, read_prompts
-from hf_debias.discovery.contexts import PHRASES, nearest_phrases, phrase_scores
 from hf_debias.discovery.words import Vocabulary, telling_words
 from hf_debias.encoders.encoded import Encoded
 from hf_debias.errors import InputError
@@ -19,10 +18,27 @@ from hf_debias.groups import COMBINED
 from hf_debias.groups.answers import Answers
 from hf_debias.groups.evidence import Evidence
 from hf_debias.groups.inference import infer_membership
+from hf_debias.solvers.contrasts import within_label_contrasts
+from hf_debias.solvers.groups import own_group_means
+from hf_debias.solvers.rows import times
 from hf_debias.solvers.selection import hold_out
+from hf_debias.zeroshot.bank import CONTEXTS
 
 SAMPLE_ROWS = 20_000
 FEWEST_ROWS = 50
+# General phrases for what may surround or style any subject in a picture.
+_STYLES = (
+    "in black and white", "in vivid colours", "in faded colours", "in the dark", "brightly lit", "in sharp focus",
+    "grainy", "as a drawing", "as a painting", "as a cartoon", "as a screenshot", "as a scan", "as an old print",
+    "upside down", "with a border", "with a logo", "with handwriting", "with a ruler", "with a coloured mark",
+    "mostly red", "mostly yellow", "mostly green", "mostly blue", "mostly brown", "mostly grey",
+)  # fmt: skip
+_PEOPLE = (
+    "showing a man", "showing a woman", "showing a child", "showing an old person", "with dark skin", "with light skin",
+    "with glasses", "with a hat", "with a beard", "with make-up", "smiling", "held in a hand",
+)  # fmt: skip
+PHRASES = tuple(dict.fromkeys((*CONTEXTS, *_STYLES, *_PEOPLE)))
+_NEAREST = 8
 
 
 @dataclass(frozen=True)
@@ -65,8 +81,10 @@ class SearchSample:
 
     @cached_property
     def phrase_scores(self) -> Tensor:
-        """How well each general phrase fits each image, [n, phrases]."""
-        return phrase_scores(self.encoded)
+        """How much better each of `PHRASES` fits each image than the average phrase does, [n, phrases]."""
+        view = self.encoded.reading or self.encoded
+        sentences = view.encoder.embed_sentences([f"a photo, {phrase}" for phrase in PHRASES])
+        return times(view.embeddings, sentences - sentences.mean(0))
 
     @property
     def hints(self) -> Tensor | None:
@@ -112,6 +130,17 @@ def distinct_rows(examples: Examples, seed: int) -> Examples:
     if len(rows) > SAMPLE_ROWS:
         rows = rows[hold_out(examples.labels[rows], 1 - SAMPLE_ROWS / len(rows), seed)[0]]
     return examples.subset(rows.tolist())
+
+
+def nearest_phrases(scores: Tensor, labels: Tensor, values: Tensor) -> list[list[str]]:
+    """For each side in values [n], the phrases that mark it among images of one label, the most telling first."""
+    spread = (scores - own_group_means(scores, labels)).std(0).clamp(min=1e-6)
+    shifts = within_label_contrasts(scores, labels, values[:, None], [int(values.max()) + 1]) / spread
+    owners = shifts.argmax(0)
+    return [
+        [PHRASES[index] for index in shift.argsort(descending=True, stable=True) if owners[index] == side][:_NEAREST]
+        for side, shift in enumerate(shifts)
+    ]
 
 
 def _originals(examples: Examples) -> dict[str, int]:

@@ -45,7 +45,8 @@ _TELLING_WORDS = 8
 _TOKEN = regex.compile(r"[\w'\u2019]+|\S")
 # A phrase is fixed if each of its words follows from the others in this share of the texts.
 _FIXED = 0.95
-_PHRASE_WORDS = range(3, 13)
+# Keywords are saved with a model, so they stay too short to be a quotation.
+_PHRASE_WORDS = range(3, 5)
 _PHRASE_TEXTS, _PHRASE_STARTS = 2000, 60
 
 
@@ -129,8 +130,11 @@ def _fixed_phrases(texts: Sequence[str]) -> dict[str, set[str]]:
     for pair, found in places.items():
         words = [*reversed(_continuation(rows, found, -1, -1)), *pair, *_continuation(rows, found, 2, 1)]
         if len(words) >= _PHRASE_WORDS.start:
-            words = words[: _PHRASE_WORDS[-1]]
-            phrases[" ".join(words)] = {word for word in words if 2 * len(found) >= singles[word]}
+            rarest = min(range(len(words)), key=lambda place: singles[words[place]])
+            start = max(0, min(rarest, len(words) - _PHRASE_WORDS[-1]))
+            phrases[" ".join(words[start : start + _PHRASE_WORDS[-1]])] = {
+                word for word in words if 2 * len(found) >= singles[word]
+            }
     return phrases
 
 

@@ -13,7 +13,6 @@ from transformers import PreTrainedConfig
 
 from hf_debias.data.examples import Examples
 from hf_debias.data.prompts import QUOTE_MARK, Prompts, discovered_confounders
-from hf_debias.errors import listing, warn
 
 _MANY_PROMPTS = 6  # `discover` gives each value at least so many rows
 _LONG_PROMPT = 150  # characters
@@ -140,12 +139,3 @@ def _row_test(inputs: list[tuple[str, ...]]) -> Callable[[str], bool]:
         return (excerpt if len(excerpt) >= _SHORTEST_EXCERPT else f"\n{folded(prompt)}\n") in rows()
 
     return is_row
-
-
-def warn_of_quoted_texts(config: Any) -> None:
-    """Warn if a text model may hold training texts."""
-    if config.model_type == "prift" and "quoted_prompts" not in config.fit_settings:
-        confounders = config.prompts.get("confounders", {})
-        named = discovered_confounders(confounders)
-        if suspects := [n for n, values in confounders.items() if _unmarked_quotes({n: values}, named, images=False)]:
-            warn(f"The prompts for {listing(suspects)} look like training texts that discover chose.")

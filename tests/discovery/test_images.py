@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import hf_debias
 from hf_debias import DebiasWarning, InputError
-from hf_debias.discovery.contexts import PHRASES, nearest_phrases
+from hf_debias.discovery.sample import PHRASES, nearest_phrases
 
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
 

@@ -225,3 +225,8 @@ def test_copies_in_any_case_or_spacing_change_nothing(discover, rows, found):
     again = discover(pd.concat([rows, loud, mislabelled], ignore_index=True)).to_dict()
     assert f"{3 * len(rows)} rows, {len(rows)} were searched" in again["notes"].pop()
     assert again == found.to_dict()
+
+
+def test_labels_that_are_numbered_the_other_way_round_are_refused(discover, rows):
+    with pytest.raises(InputError, match=r"far below chance.*--label-map"):
+        discover(rows.assign(label=(rows["style"] == "new").astype(int)))

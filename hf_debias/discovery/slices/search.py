@@ -17,6 +17,7 @@ _MOST_TESTS = 20
 _LEAST_SCORE = 2.0
 # Correlations within labels, from which two slices are tested as one, and from which the plainer kind speaks for both.
 _ALIKE, _SAME = 0.6, 0.8
+_RELATED = 0.3
 # It must also reach this share of the other's score, or one word would stand in for a whole style.
 _AS_GOOD = 0.85
 # A slice is listed after others only if chance would so seldom explain what it adds, in all its kind's tries.
@@ -60,7 +61,7 @@ def find_slices(kinds: Sequence[SliceKind], labels: np.ndarray, errors: RowError
     hypotheses.sort(key=lambda each: each.cost - each.shape.score)
     confirmed = _confirmed([_plainest(each, kinds) for each in _distinct(hypotheses)], confirming)
     confirmed.sort(key=lambda each: each.cost - max(errors.strength(each.shape.members), 0) ** 2)
-    return _unexplained(confirmed, errors)
+    return _unexplained(confirmed[:1] + _phrases_first(confirmed[1:]), errors)
 
 
 def likeness(first: SliceRule, second: SliceRule) -> float:
@@ -99,6 +100,19 @@ def _confirmed(hypotheses: list[Hypothesis], confirming: RowErrors) -> list[Hypo
     for hypothesis, p_value in zip(hypotheses, false_discovery_control(p_values.clip(0, 1)), strict=True):
         hypothesis.p_value = float(p_value)
     return [each for each in hypotheses if each.p_value <= FALSE_DISCOVERY_RATE]
+
+
+def _phrases_first(ranked: list[Hypothesis]) -> list[Hypothesis]:
+    """Move each fixed phrase before the first medley that partly stands for it."""
+    ordered: list[Hypothesis] = []
+    for each in ranked:
+        rough = (
+            place
+            for place, better in enumerate(ordered)
+            if each.shape.trait.fixed and better.shape.trait.mixed and likeness(each.shape, better.shape) > _RELATED
+        )
+        ordered.insert(next(rough, len(ordered)), each)
+    return ordered
 
 
 def _unexplained(confirmed: list[Hypothesis], errors: RowErrors) -> list[Hypothesis]:

@@ -10,8 +10,7 @@ import torch
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from hf_debias.discovery.contexts import PHRASES
-from hf_debias.discovery.sample import SearchSample
+from hf_debias.discovery.sample import PHRASES, SearchSample
 from hf_debias.discovery.slices.traits import FixedKind, Trait
 from hf_debias.discovery.splits import find_splits, main_components, two_way_splits
 from hf_debias.discovery.words import quoted
