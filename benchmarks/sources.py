@@ -103,8 +103,8 @@ class HubSet:
             raise InputError(f"Cannot load {self.name} ({error}). Check your connection, or give --folder.") from error
         if "image" in rows.column_names:
             rows = rows.cast_column("image", datasets.Image(decode=False))
-        if split == "train" and len(rows) > (self.training_rows or len(rows)):
-            rows = rows.select(sorted(random.Random(0).sample(range(len(rows)), self.training_rows or 0)))
+        if split == "train" and self.training_rows and len(rows) > self.training_rows:
+            rows = rows.select(sorted(random.Random(0).sample(range(len(rows)), self.training_rows)))
         return map(self.convert, rows)
 
     def __call__(self, folder: Path) -> None:
@@ -118,7 +118,7 @@ class HubSet:
                     record["file_name"] = f"{number}{Path(image['path'] or '').suffix or '.jpg'}"
                     table.with_name(record["file_name"]).write_bytes(image["bytes"])
                 records.append(record)
-            _write_csv(table, list(records[0]), [list(each.values()) for each in records])
+            write_csv(table, list(records[0]), [list(each.values()) for each in records])
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class Resampled:
                     splits[split] += [(text, label, value) for text in texts[:size]]
                     del texts[:size]
         for split, rows in splits.items():
-            _write_csv(folder / f"{split}.csv", ["text", "label", self.column], rng.sample(rows, len(rows)))
+            write_csv(folder / f"{split}.csv", ["text", "label", self.column], rng.sample(rows, len(rows)))
 
     def _texts_by_group(self) -> dict[tuple[str, str], list[str]]:
         """Each text counts once, so that none is in two splits."""
@@ -268,7 +268,8 @@ def read_csv(path: Path) -> Columns:
         return {name: [row[name] for row in rows] for name in reader.fieldnames or ()}
 
 
-def _write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_csv(path: Path, headings: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Write a table."""
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([headings, *rows])
 

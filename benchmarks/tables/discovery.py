@@ -48,7 +48,7 @@ def _measure(data: DataSet, shuffles: int, encoder: str | None) -> Facts:
     train, truth = data.label_free("train"), data.split("train")[data.confounder]
     discover = partial(hf_debias.discover, **data.reading, encoder=encoder, verbose=False)
     shuffled = (random.Random(seed).sample(train["label"], len(truth)) for seed in range(shuffles))
-    facts = {"alarms": sum(bool(discover(train | {"label": labels}).candidates) for labels in shuffled)}
+    facts: Facts = {"alarms": sum(bool(discover(train | {"label": labels}).candidates) for labels in shuffled)}
     if not (candidates := (found := discover(train)).candidates):
         return facts
     # Not by agreement, which any split with one large side has much of.

@@ -8,6 +8,7 @@ import tomli_w
 
 from benchmarks.bench import Bench, Rows
 from benchmarks.sets import DataSet
+from benchmarks.sources import write_csv
 from benchmarks.timing import python
 
 
@@ -23,10 +24,12 @@ def rows(bench: Bench) -> Rows:
 
 
 def fit_command(data: DataSet, prompts: dict[str, Any], out: Path, encoder: str | None) -> list[object]:
-    """Python's arguments for a fit of this set's training file, which is only timed."""
+    """Python's arguments for a fit of this set's training rows, without their confounder."""
+    train = data.label_free("train")
+    write_csv(out.with_suffix(".csv"), train, zip(*train.values(), strict=True))
     out.with_suffix(".toml").write_text(tomli_w.dumps(prompts), encoding="utf-8")
     options = ["--prompts", out.with_suffix(".toml"), "--out", out, *(["--encoder", encoder] if encoder else [])]
-    return ["-m", "hf_debias", "fit", data.file("train").resolve(), *options]
+    return ["-m", "hf_debias", "fit", out.with_suffix(".csv"), *options]
 
 
 def _reworded(prompts: Any) -> Any:

@@ -1,12 +1,12 @@
 """How long the quick commands take, beside importing `transformers.Trainer`. They take turns, and the median counts."""
 
-import csv
 import random
 import tempfile
 from pathlib import Path
 from statistics import median
 
 from benchmarks.bench import Bench, Rows
+from benchmarks.sources import write_csv
 from benchmarks.timing import python
 
 AUDIT_ROWS = 10_000
@@ -16,14 +16,13 @@ def rows(bench: Bench) -> Rows:
     """A row per command."""
     yield ["command", "seconds", "CPU seconds"]
     with tempfile.TemporaryDirectory() as folder:
-        rng = random.Random(0)
-        with Path(folder, "predictions.csv").open("w", newline="", encoding="utf-8") as file:
-            cells = ([rng.choice("ab"), rng.choice("ab"), rng.choice("xyz")] for _ in range(AUDIT_ROWS))
-            csv.writer(file).writerows([["label", "prediction", "group"], *cells])
+        rng, file = random.Random(0), Path(folder, "predictions.csv")
+        cells = ([rng.choice("ab"), rng.choice("ab"), rng.choice("xyz")] for _ in range(AUDIT_ROWS))
+        write_csv(file, ["label", "prediction", "group"], cells)
         commands = {
             "import Trainer": ["-c", "from transformers import Trainer"],
             "help": ["-m", "hf_debias", "--help"],
-            f"audit of {AUDIT_ROWS:,} rows": ["-m", "hf_debias", "audit", file.name, "--group-column", "group"],
+            f"audit of {AUDIT_ROWS:,} rows": ["-m", "hf_debias", "audit", str(file), "--group-column", "group"],
         }
         commands = bench.chosen(commands)
         rounds = [[python(*each) for each in commands.values()] for _ in range(bench.options.trials or 5)]
