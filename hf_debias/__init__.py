@@ -8,8 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hf_debias.errors import DebiasWarning, InputError
-from hf_debias.hub.metric_loading import register_metrics_on_import
-from hf_debias.hub.registration import register_models_on_import
+from hf_debias.hub.registration import register_metrics_on_import, register_models_on_import
 from hf_debias.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
     from hf_debias.models.modeling_prift import PriftForSequenceClassification
     from hf_debias.models.modeling_prift_image import PriftForImageClassification
     from hf_debias.repairing.api import repair
+    from hf_debias.reporting.report import Report
     from hf_debias.training.arguments import GroupRobustTrainingArguments
     from hf_debias.training.trainer import GroupRobustTrainer
     from hf_debias.zeroshot.api import zero_shot
@@ -49,6 +49,7 @@ __all__ = [
     "PriftForImageClassification",
     "PriftForSequenceClassification",
     "PriftImageConfig",
+    "Report",
     "add_groups",
     "audit",
     "compare",
@@ -73,6 +74,7 @@ _MODULE_OF = {
     "PriftForImageClassification": "models.modeling_prift_image",
     "PriftForSequenceClassification": "models.modeling_prift",
     "PriftImageConfig": "models.configuration_prift_image",
+    "Report": "reporting.report",
     "add_groups": "fitting.group_column",
     "audit": "auditing.api",
     "compare": "comparing.api",

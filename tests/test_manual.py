@@ -40,6 +40,7 @@ def failures_of(hub, hub_files, run_cli, empty_cache, tmp_path, monkeypatch, pyt
     monkeypatch.chdir(tmp_path / "reader")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "user-config"))
+    monkeypatch.setattr("hf_debias.comparing.trials.PAPER_SEEDS", (5,))  # the commands' default, for speed
     look_up = socket.getaddrinfo
 
     def only_the_hub(host, port, *args, **kwargs):

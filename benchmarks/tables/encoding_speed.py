@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from benchmarks.bench import Bench, Rows
 from hf_debias.encoders.choice import load_encoder
-from hf_debias.encoders.precision_choice import using_precision
+from hf_debias.encoders.settings import using_precision
 
 Encode = Callable[[Sequence[Any]], Tensor]
 WAYS = {"float32": ("torch", "float32"), "int8": ("onnxruntime", "auto"), "bfloat16": ("torch", "bfloat16")}

@@ -12,7 +12,7 @@ from hf_debias.auditing.measuring import AuditOptions, measure
 from hf_debias.auditing.reading import AuditRequest, from_arrays, from_table
 from hf_debias.auditing.report import AuditReport
 from hf_debias.auditing.targets import Thresholds
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import takes_precision
 from hf_debias.errors import DebiasWarning, InputError, warn
 
 

@@ -48,19 +48,6 @@ def report_view(report: AuditResult) -> RenderableType:
     return Group(*top, *(part for table in tables for part in ("", table)), *[""] * bool(notes), *notes)
 
 
-def side_by_side(reports: Mapping[str, AuditResult]) -> RenderableType:
-    """Several classifiers' audits of the same rows: a line per group, then the mean and the worst group."""
-    table = _group_table(reports)
-    table.add_section()
-    first = next(iter(reports.values()))
-    blanks = [""] * (len(table.columns) - len(reports) - 2)
-    for title, name, count in (("mean", "accuracy", f"{first.count:,}"), ("worst group", "worst_group_accuracy", "")):
-        cells = [_estimate(wording.figure(report, name), *report.intervals[name]) for report in reports.values()]
-        table.add_row(*blanks, title, count, *cells, style="bold")
-    caveat = wording.estimates(list(reports.values())[-1])
-    return Group(table, _text(caveat, "yellow")) if caveat else table
-
-
 def before_after_view(facts: BeforeAfter, data: str | None = None) -> RenderableType:
     """Each group's false positives, misses and AUC for two classifiers. `data` says where the rows are from."""
     parts: list[RenderableType] = list(map(_text, before_after_text.introduction(facts, data)))

@@ -17,8 +17,7 @@ from hf_debias.data.layout import Layout
 from hf_debias.data.prompts import Confounder
 from hf_debias.data.table import Table
 from hf_debias.encoders.choice import load_encoder
-from hf_debias.encoders.encoded import encode
-from hf_debias.encoders.encoder import Encoder
+from hf_debias.encoders.encoder import Encoder, encode
 from hf_debias.groups import COMBINED
 from hf_debias.groups.answers import OPEN, SKIPPED, UNASKED, Answers
 from hf_debias.groups.columns import known_values

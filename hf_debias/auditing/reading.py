@@ -16,9 +16,8 @@ from hf_debias.auditing.measuring import AuditOptions, score
 from hf_debias.auditing.targets import Named, TargetReader, Thresholds
 from hf_debias.data.images import find_image_column, image_sources
 from hf_debias.data.layout import Layout
-from hf_debias.data.table import TEXT_FIX, Table
+from hf_debias.data.table import TEXT_FIX, Table, text_column_names
 from hf_debias.data.tables import read_table
-from hf_debias.data.texts import text_column_names
 from hf_debias.errors import InputError
 from hf_debias.scoring.columns import as_sequence, check_same_order
 from hf_debias.scoring.continuous import as_fractions

@@ -11,7 +11,7 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from hf_debias.data.outputs import check_new_folder, staged
 from hf_debias.errors import InputError, listing
-from hf_debias.hub.metric_loading import METRICS, metric_folder
+from hf_debias.hub.registration import METRICS, metric_folder
 from hf_debias.hub.uploads import Token, open_repo, upload, uploading
 
 _PACKAGE = Path(__file__).parents[1]

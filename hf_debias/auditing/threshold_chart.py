@@ -22,7 +22,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ThresholdOption:
     """At one threshold: each of the two error rates for all rows, and for the group in which it is highest."""
 
     threshold: str
@@ -37,7 +37,7 @@ class ThresholdChart:
     panels: list[tuple[str, list[Curve]]]
     ticks: list[tuple[float, str]]
     chosen_at: float | None
-    choices: list[Choice]
+    choices: list[ThresholdOption]
 
     @classmethod
     def of(cls, scores: ScoreResult) -> "ThresholdChart":
@@ -50,7 +50,7 @@ class ThresholdChart:
             for index in [-1, *wording.shown_values(scores, _PANELS)]
         ]
         choices = [
-            Choice(
+            ThresholdOption(
                 wording.threshold(threshold),
                 threshold == scores.threshold,
                 [_errors(rates[:, column], scores) for rates in kinds.values()],

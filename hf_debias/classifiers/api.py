@@ -13,8 +13,7 @@ from hf_debias.classifiers.source import ModelSource
 from hf_debias.data.images import Unreadable
 from hf_debias.data.table import Table
 from hf_debias.data.tables import TableStream
-from hf_debias.encoders.backends import DEFAULT_BACKEND, check_backend
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import DEFAULT_BACKEND, check_backend, takes_precision
 from hf_debias.encoders.truncation import one_truncation_warning
 from hf_debias.errors import InputError, warn
 from hf_debias.terminal import progress_bar

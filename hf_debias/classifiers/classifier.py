@@ -12,13 +12,12 @@ from torch import Tensor
 
 from hf_debias.classifiers.source import ModelSource, is_stock
 from hf_debias.classifiers.stock import Preprocessing, run_stock, stock_id, stock_precision, without_layer
-from hf_debias.encoders.backends import DEFAULT_BACKEND
 from hf_debias.encoders.cache import fill_outputs
 from hf_debias.encoders.choice import encoder_of
 from hf_debias.encoders.disk_rows import DiskRows, rows_for
 from hf_debias.encoders.encoder import Encoder
-from hf_debias.encoders.precision_choice import announce
 from hf_debias.encoders.runner import can_copy
+from hf_debias.encoders.settings import DEFAULT_BACKEND, announce
 from hf_debias.errors import InputError
 from hf_debias.models.portable import PortableModel
 from hf_debias.solvers.rows import BLOCK_ROWS, Rows

@@ -5,8 +5,7 @@ from typing import Any
 
 from hf_debias.classifiers.source import ModelSource
 from hf_debias.data.images import IMAGE_COLUMNS, image_sources
-from hf_debias.data.table import Table, TextColumn
-from hf_debias.data.texts import text_column_names
+from hf_debias.data.table import Table, TextColumn, text_column_names
 from hf_debias.errors import InputError, listing
 
 

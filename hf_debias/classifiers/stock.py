@@ -18,13 +18,13 @@ import torch
 from torch import Tensor, nn
 
 from hf_debias.classifiers.source import is_stock
-from hf_debias.data.texts import Row
+from hf_debias.data.table import Row
 from hf_debias.encoders.batching import Batch, Tensors, image_batches, longest_input, text_batches, truncation_flags
 from hf_debias.encoders.cache import effective, fingerprint_of_json, settings_json
 from hf_debias.encoders.linears import inference_copy
 from hf_debias.encoders.precision import BFLOAT16, cache_marks
-from hf_debias.encoders.precision_choice import asked_precision
 from hf_debias.encoders.runner import Outputs, Runner, can_copy
+from hf_debias.encoders.settings import asked_precision
 from hf_debias.encoders.truncation import may_be_truncated, report_truncation, warn_of_unknown_tokens
 from hf_debias.errors import InputError, first_line
 

@@ -9,6 +9,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -25,6 +26,7 @@ from hf_debias.cli.predict import predict
 from hf_debias.cli.repair import repair
 from hf_debias.cli.sharing import export, push
 from hf_debias.cli.zero_shot import zero_shot
+from hf_debias.comparing import FILES as COMPARISON_FILES
 from hf_debias.data.outputs import check_apart
 from hf_debias.errors import DebiasWarning, InputError
 from hf_debias.processes import only_main_prints
@@ -56,7 +58,9 @@ class CheckedCommand(TyperCommand):
             name, flag = str(parameter.name), parameter.opts[0]
             if not (value := ctx.params.get(name)):
                 continue
-            if name in _OUTPUTS or (name == "answers" and ctx.params.get("ask")):
+            if name == "out" and self.name == "compare":  # it adds files to a folder, and leaves the others alone
+                outputs |= {f"{flag} ({file})": str(Path(value, file)) for file in COMPARISON_FILES}
+            elif name in _OUTPUTS or (name == "answers" and ctx.params.get("ask")):
                 outputs[flag] = value
             elif role := _INPUTS.get("MODEL" if name in ("model", "baseline") else str(parameter.metavar)):
                 inputs += [(role, each) for each in (value if isinstance(value, list | tuple) else [value])]

@@ -8,7 +8,7 @@ import typer
 
 from hf_debias.cli.options import AnswersFile, AskCount, Encoding, Precision
 from hf_debias.data.outputs import check_output_file
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import takes_precision
 from hf_debias.errors import InputError
 from hf_debias.processes import is_main_process
 from hf_debias.terminal import console

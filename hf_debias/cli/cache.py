@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hf_debias.encoders.cache_folder import VARIABLE, cache_files, cache_folder
+from hf_debias.encoders.store import VARIABLE, cache_files, cache_folder
 from hf_debias.errors import InputError
 from hf_debias.terminal import console
 

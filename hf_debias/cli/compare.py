@@ -22,8 +22,7 @@ from hf_debias.cli.options import (
     TextColumns,
     Validation,
 )
-from hf_debias.encoders.backends import DEFAULT_BACKEND
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.processes import is_main_process
 from hf_debias.terminal import console
 
@@ -62,7 +61,8 @@ def compare(
     overwrite: Overwrite = False,
 ) -> None:
     """Try many remedies on one encoding, and see them side by side."""
-    from hf_debias.comparing.comparison import FILES, check_results_folder
+    from hf_debias.comparing import FILES
+    from hf_debias.comparing.comparison import check_results_folder
     from hf_debias.comparing.trials import PAPER_SEEDS
 
     if out is not None:

@@ -9,7 +9,7 @@ from typer import Option
 from hf_debias.cli.demo_data import PROMPTS, demo_splits
 from hf_debias.cli.options import Precision
 from hf_debias.data.outputs import check_new_folder, staged
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import takes_precision
 from hf_debias.terminal import console
 
 

@@ -22,8 +22,7 @@ from hf_debias.cli.options import (
 )
 from hf_debias.data.outputs import check_output_file
 from hf_debias.discovery import DEFAULT_CANDIDATES, sheet_beside
-from hf_debias.encoders.backends import DEFAULT_BACKEND
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.processes import is_main_process
 from hf_debias.terminal import console
 

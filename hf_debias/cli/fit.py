@@ -27,11 +27,10 @@ from hf_debias.cli.options import (
     beside,
 )
 from hf_debias.data.outputs import check_model_folder, check_writable_folder
-from hf_debias.encoders.backends import DEFAULT_BACKEND
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.errors import InputError, warn
-from hf_debias.fitting.methods import DEFAULT_METHOD, METHODS
 from hf_debias.fitting.tuning import ALL_LAYERS, EPOCHS, FULL_LEARNING_RATE, TOP_LEARNING_RATE, FineTuning
+from hf_debias.fixes import DEFAULT_FIX, FIXES
 from hf_debias.processes import is_main_process
 from hf_debias.terminal import console
 
@@ -48,7 +47,7 @@ def fit(
         str | None, Option("--eval", metavar="DATA", help="Held-out rows: report accuracy per group, beside ERM's.")
     ] = None,
     validation: Validation = None,
-    method: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(METHODS)}.")] = DEFAULT_METHOD,
+    method: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(FIXES)}.")] = DEFAULT_FIX,
     assignment: Annotated[
         str | None,
         Option(
@@ -111,16 +110,11 @@ def fit(
 ) -> None:
     """Fit a text or image classifier that does not lean on the shortcut."""
     check_model_folder(out, overwrite=overwrite)
-    for path in filter(None, [answers, contact_sheet]):
-        if path.resolve().is_relative_to(out.resolve()):
-            raise InputError(f"{path} would show training rows to all who get the model. Put it outside {out}.")
-    if checkpoints and checkpoints.resolve().is_relative_to(out.resolve()):
-        raise InputError(f"{checkpoints} would be shared with the model. Put it outside {out}.")
     strengths = _parse_strengths(strength or [])
 
     from hf_debias.fitting import api
-    from hf_debias.fitting.fine_tuning.checkpoints import discard_checkpoints
     from hf_debias.hub.saving import save_model
+    from hf_debias.training.checkpoints import discard_checkpoints
 
     own_checkpoints = _checkpoints_beside(out) if fine_tune and not checkpoints else None
     model = api.fit(

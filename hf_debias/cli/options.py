@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hf_debias.encoders.defaults import DEFAULT_BACKBONE, DEFAULT_ENCODER
+from hf_debias.encoders.settings import DEFAULT_BACKBONE, DEFAULT_ENCODER
 
 TextColumns = Annotated[
     list[str] | None,

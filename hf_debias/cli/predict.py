@@ -7,8 +7,7 @@ from typer import Argument, Option
 
 from hf_debias.cli.options import DATA_HELP, Backend, Encoding, ImageColumn, Overwrite, Precision, TextColumns
 from hf_debias.data.outputs import check_output_file
-from hf_debias.encoders.backends import DEFAULT_BACKEND, check_backend
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import DEFAULT_BACKEND, check_backend, takes_precision
 from hf_debias.processes import is_main_process
 from hf_debias.terminal import console
 

@@ -22,10 +22,10 @@ from hf_debias.cli.options import (
     answers_beside,
     beside,
 )
-from hf_debias.data.outputs import check_model_folder
-from hf_debias.encoders.backends import DEFAULT_BACKEND
-from hf_debias.encoders.precision_choice import takes_precision
-from hf_debias.errors import InputError
+from hf_debias.data.outputs import check_model_folder, check_output_file
+from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
+from hf_debias.fixes import DEFAULT_FIX
+from hf_debias.processes import is_main_process
 from hf_debias.terminal import console
 
 
@@ -39,8 +39,18 @@ def repair(
     ask: AskCount = None,
     answers: AnswersFile = None,
     eval_data: Annotated[
-        str | None, Option("--eval", metavar="DATA", help="Held-out rows: report accuracy per group, before and after.")
+        str | None,
+        Option("--eval", metavar="DATA", help="Held-out rows: report each group's errors, before and after."),
     ] = None,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="T", help="The score at which you act; 0.5 by default. Overall recall there stays as it is."),
+    ] = None,
+    pos_label: Annotated[
+        str | None, Option(metavar="LABEL", help="Of two classes, the flagged one; by default the model's second.")
+    ] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write the before-and-after report as a page.")] = None,
+    method: Annotated[str, Option(metavar="NAME", help="How the new layer is fitted, as in fit.")] = DEFAULT_FIX,
     text_column: TextColumns = None,
     image_column: ImageColumn = None,
     label_column: Annotated[
@@ -64,13 +74,14 @@ def repair(
 
     --encoder, --backbone and --backend only serve to infer the groups.
     """
-    if out.exists() and Path(model).exists() and out.samefile(model):
-        raise InputError(f"{out} is the model itself, which repair never replaces. Choose a new folder for --out.")
     check_model_folder(out, overwrite=overwrite)
+    if html:
+        check_output_file(html, overwrite=overwrite)
 
     from hf_debias.auditing.label_maps import parse_label_map
     from hf_debias.hub.saving import save_model
     from hf_debias.repairing import api
+    from hf_debias.reporting.report import Report
 
     repaired = api.repair(
         model,
@@ -80,6 +91,9 @@ def repair(
         ask_count=ask,
         answers=answers_beside(out, ask, answers),
         eval_data=eval_data,
+        threshold=threshold,
+        pos_label=pos_label,
+        method=method,
         text_column=text_column,
         image_column=image_column,
         label_column=label_column or "label",
@@ -92,5 +106,8 @@ def repair(
         seed=seed,
     )
     save_model(repaired, out, overwrite=overwrite)
-    state = "repaired" if repaired.config.fit_settings["repair"]["changed"] else "unchanged"
-    console().print(f"Saved the {state} model to {out}", soft_wrap=True)
+    report = Report.of(repaired)
+    console().print(f"Saved the {'repaired' if report.changed else 'unchanged'} model to {out}", soft_wrap=True)
+    if html and is_main_process():
+        report.save_html(html, overwrite=overwrite)
+        console().print(f"Saved the report to {html}", soft_wrap=True)

@@ -8,8 +8,7 @@ from typer import Option
 from hf_debias.cli.options import Backend, Encoding, ImageColumn, Overwrite, Precision
 from hf_debias.data.outputs import check_model_folder
 from hf_debias.data.prompts import read_prompts
-from hf_debias.encoders.backends import DEFAULT_BACKEND
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.terminal import console
 from hf_debias.zeroshot.settings import (
     DEFAULT_BACKBONE,

@@ -6,23 +6,26 @@ from dataclasses import replace
 from typing import Any
 
 from hf_debias.comparing.comparison import Comparison
-from hf_debias.comparing.fitted import plan_methods, run_fitted_trials, split_for_evaluation
+from hf_debias.comparing.fitted import plan_methods, run_fitted_trials
 from hf_debias.comparing.images import run_image_trials
 from hf_debias.comparing.trials import PAPER_SEEDS, Trials
 from hf_debias.data.images import find_image_column
 from hf_debias.data.layout import Layout
 from hf_debias.data.table import Table
-from hf_debias.encoders.backends import DEFAULT_BACKEND
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.errors import InputError, listing, warn
-from hf_debias.fitting.cross_fitting import FEWEST_ROWS_PER_LABEL
 from hf_debias.fitting.encoders import EncoderChoice
-from hf_debias.fitting.evaluation import Evaluation
-from hf_debias.fitting.methods import METHODS
-from hf_debias.fitting.planning import Plan, read_task
+from hf_debias.fitting.planning import Plan
 from hf_debias.fitting.settings import check_seed
+from hf_debias.fixes import FIXES, split_name
 from hf_debias.groups.evidence import Sources
+from hf_debias.judging.candidates import BIASES_ONLY
+from hf_debias.judging.statistics import FEWEST_ROWS
+from hf_debias.tasks.evaluation import Evaluation
+from hf_debias.tasks.task import Task
 from hf_debias.terminal import console
+
+EVALUATION_SHARE = 0.25
 
 
 @takes_precision
@@ -58,7 +61,7 @@ def compare(
             scored by cross-validation. Rows that lack a confounder's value are scored on inferred groups.
         validation_data: Rows for the methods that tune or fit on validation groups.
         methods: Their names; by default, all that the data allows. A method of `fit` may add its assignment, as in
-            "group-dro:refined".
+            "group-dro:refined". "biases-only" is always shown beside them.
         seeds: Each method runs once per seed.
         verbose: Whether to show progress and the table. Warnings are issued either way.
 
@@ -95,7 +98,8 @@ def compare(
         is_usual = layout.image_column == find_image_column(table)  # then the other table may use another such name
         found.append(
             run_image_trials(
-                data if eval_data is None else eval_data,
+                # The same rows as for the other methods, which have lost their copies.
+                fitting[1].examples.table if fitting else data if eval_data is None else eval_data,
                 sources.prompts,
                 unlabeled=None if eval_data is None else data,
                 methods=zero_shot_names or None,
@@ -115,14 +119,14 @@ def compare(
             _run_fitted(*fitting, EncoderChoice(encoder, backbone, backend, prefix, max_length), seeds, verbose)
         )
 
-    comparison = Comparison._of(_joined(found), seeds)
+    comparison = Comparison._of(_joined(found), seeds, lists_biases_only=not names or BIASES_ONLY in names)
     if verbose:
         console().print(comparison)
     return comparison
 
 
 def _is_fitted(name: str) -> bool:
-    return name.lower().replace("_", "-").partition(":")[0] in METHODS
+    return split_name(name)[0] in FIXES
 
 
 def _plan_fitted(
@@ -130,24 +134,25 @@ def _plan_fitted(
 ) -> tuple[dict[str, Plan], Evaluation]:
     if not sources.prompts.confounders:
         raise InputError(f"There is no confounder in {sources.prompts.source}. Add a [confounders.NAME] table.")
-    task = read_task(table, validation_data, sources, layout)
+    task = Task.read(table, sources, layout, validation_data, eval_data)
     if eval_data is not None:
-        evaluation = Evaluation.read(eval_data, task)
+        if (evaluation := Evaluation.of(task)) is None:
+            raise InputError("No evaluation row is left to compare on. Give other rows, or leave out --eval.")
     elif layout.images:  # the zero-shot methods can be scored on all of them
-        if task.train.labels.bincount().min() < FEWEST_ROWS_PER_LABEL:
-            raise InputError(f"Each label needs {FEWEST_ROWS_PER_LABEL} images in {table.name}. Add some.")
+        if task.train.labels.bincount().min() < FEWEST_ROWS:
+            raise InputError(f"Each label needs {FEWEST_ROWS} images in {table.name}. Add some.")
         evaluation = Evaluation(task, task.train)
     else:
-        train, held_out = split_for_evaluation(task.train)
-        evaluation = Evaluation(replace(task, train=train), held_out)
-        evaluation.warn_if_seen()
+        task = task.holding_out(EVALUATION_SHARE)
+        assert task.evaluation is not None
+        evaluation = Evaluation(task, task.evaluation)
     return plan_methods(evaluation.task, names), evaluation
 
 
 def _run_fitted(
     plans: dict[str, Plan], evaluation: Evaluation, encoders: EncoderChoice, seeds: Sequence[int], verbose: bool
 ) -> Trials:
-    evidence = [*evaluation.teachers, *(each for plan in plans.values() for each in plan.evidence)]
+    evidence = [*evaluation.to_infer, *(each for plan in plans.values() for each in plan.evidence)]
     train = encoders.encode(evaluation.task.train, evidence, progress=verbose)
     return run_fitted_trials(plans, train, evaluation, seeds, verbose=verbose)
 

@@ -95,7 +95,7 @@ def draw_embeddings(trials: Trials, path: Path) -> None:
 
 def _supervision(group_labels: str) -> str:
     kinds = list(_SUPERVISION)
-    return kinds[0 if group_labels.startswith("none") else 1 if group_labels.startswith("val") else 2]
+    return kinds[0 if group_labels.startswith("none") else 1 if group_labels.startswith(("val", "eval")) else 2]
 
 
 def _map(embeddings: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import html
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +15,18 @@ from rich.text import Text
 
 from hf_debias.auditing.held_out import audit_classifiers
 from hf_debias.auditing.report import SMALL_GROUP
-from hf_debias.auditing.strict_json import without_nan
+from hf_debias.comparing import CHART, FILES, MAP, TABLE
 from hf_debias.comparing.results import MethodResult
 from hf_debias.comparing.trials import Trials
 from hf_debias.data.outputs import check_output_file, staged
 from hf_debias.data.paths import user_path
 from hf_debias.data.tables import write_table
 from hf_debias.errors import listing, warn
-from hf_debias.fitting.methods import DEFAULT_METHOD
-from hf_debias.scoring.scores import score_groups
+from hf_debias.fixes import DEFAULT_FIX
+from hf_debias.judging.candidates import BIASES_ONLY
+from hf_debias.scoring.scores import score_groups, without_nan
 from hf_debias.terminal import as_plain_text
 
-FILES = TABLE, CHART, MAP = "results.csv", "accuracy.png", "embeddings.png"
 _PLAIN = ("erm", "plain without kinds", "plain")
 _HEADINGS = {
     "accuracy": "mean",
@@ -44,7 +44,8 @@ class Comparison:
 
     `count` is the number of evaluation rows, and `smallest_group` that of the smallest group that has any.
     `caveats` name what makes the worst group less than it seems: groups that have no rows, or were inferred. `verdict`
-    says whether the default method, or else the best, differs from the plain one by more than noise.
+    says whether the default method, or else the best, differs by more than noise from the plain one, and from
+    `biases_only`: the plain one with only its biases moved. The table always shows that, asked for or not.
     """
 
     results: list[MethodResult]
@@ -54,9 +55,10 @@ class Comparison:
     caveats: list[str]
     _trials: Trials = field(repr=False, compare=False)
     verdict: str = ""
+    biases_only: MethodResult | None = None
 
     @classmethod
-    def _of(cls, trials: Trials, seeds: Sequence[int]) -> "Comparison":
+    def _of(cls, trials: Trials, seeds: Sequence[int], *, lists_biases_only: bool) -> "Comparison":
         results = [MethodResult.among(trial, trials) for trial in trials.trials]
         results.sort(key=lambda result: -result.worst_group_accuracy)
         scores = score_groups(trials.references, trials.references, trials.groups)
@@ -71,14 +73,16 @@ class Comparison:
         caveats += _estimate_caveats(trials)
         for caveat in caveats:
             warn(caveat)
+        biases_only = next(result for result in results if result.method == BIASES_ONLY)
         return cls(
-            results,
+            [result for result in results if lists_biases_only or result is not biases_only],
             list(seeds),
             len(trials.references),
             int(sizes[sizes > 0].min()),
             caveats,
             trials,
             _verdict(trials, results),
+            biases_only,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -90,6 +94,7 @@ class Comparison:
                 **facts,
                 "caveats": self.caveats,
                 "verdict": self.verdict,
+                "biases_only": self.biases_only and asdict(self.biases_only),
             }
         )
 
@@ -109,7 +114,7 @@ class Comparison:
         with staged(folder) as draft:
             draft.mkdir()
             write_table(draft / TABLE, {name: [row[name] for row in rows] for name in rows[0]})
-            draw_accuracy(self.results, draft / CHART)
+            draw_accuracy(self._shown, draft / CHART)
             draw_embeddings(self._trials, draft / MAP)
 
     def __rich__(self) -> RenderableType:
@@ -118,7 +123,7 @@ class Comparison:
         table.add_column("true group\nlabels used", no_wrap=True)
         for heading in _HEADINGS.values():
             table.add_column(heading, justify="right", no_wrap=True)
-        for result in self.results:
+        for result in self._shown:
             figures = [getattr(result, name) for name in _HEADINGS]
             table.add_row(result.method, result.group_labels, *map(self._cell, figures))
         seeds = f"the mean of {len(self.seeds)} seeds" if len(self.seeds) > 1 else "with one seed"
@@ -139,10 +144,15 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         formats = dict.fromkeys(_HEADINGS, self._cell)
-        frame = self.to_pandas()
+        frame = replace(self, results=self._shown).to_pandas()
         table = frame.to_html(index=False, na_rep="-", formatters=formats, border=0)
         lines = [f"In percent, on {self.count:,} evaluation rows.", self.verdict, *self.caveats]
         return table + "".join(f"<p>{html.escape(line)}</p>" for line in lines if line)
+
+    @property
+    def _shown(self) -> list[MethodResult]:
+        extra = [] if self.biases_only is None or self.biases_only in self.results else [self.biases_only]
+        return sorted([*self.results, *extra], key=lambda result: -result.worst_group_accuracy)
 
     def _cell(self, fraction: float) -> str:
         return "-" if np.isnan(fraction) else f"{'~' * bool(self._trials.attributes)}{100 * fraction:.1f}"
@@ -162,14 +172,13 @@ def _estimate_caveats(trials: Trials) -> list[str]:
 def _verdict(trials: Trials, ranked: Sequence[MethodResult]) -> str:
     first_runs = {trial.method: trial.predictions[0] for trial in trials.trials}
     plain = next((name for name in _PLAIN if name in first_runs), None)
-    others = [
-        name for name in (DEFAULT_METHOD, *(each.method for each in ranked)) if name in first_runs.keys() - {plain}
-    ]
-    if plain is None or not others:
+    rivals = list(filter(None, [plain, BIASES_ONLY]))
+    others = [name for name in (DEFAULT_FIX, *(each.method for each in ranked)) if name in first_runs.keys() - rivals]
+    if not others:
         return ""
-    pair = {name: first_runs[name] for name in (plain, others[0])}
-    sentence = audit_classifiers(pair, trials.references, trials.known_attributes)[1]
-    return sentence and f"With the first seed: {sentence}"
+    pairs = ({name: first_runs[name] for name in (rival, others[0])} for rival in rivals)
+    sentences = " ".join(audit_classifiers(pair, trials.references, trials.known_attributes)[1] for pair in pairs)
+    return sentences.strip() and f"With the first seed: {sentences}"
 
 
 def check_results_folder(folder: Path, *, overwrite: bool) -> None:

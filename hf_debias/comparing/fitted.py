@@ -2,56 +2,52 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from hf_debias.comparing.trials import Trial, Trials
-from hf_debias.data.examples import Examples
-from hf_debias.encoders.encoded import Encoded
+from torch import Tensor
+
+from hf_debias.comparing.trials import Trials, run_trials
+from hf_debias.encoders.encoder import Encoded
 from hf_debias.errors import InputError, each_warning_once, warn
-from hf_debias.fitting.cross_fitting import cross_predict
-from hf_debias.fitting.evaluation import Evaluation, HeldOut
-from hf_debias.fitting.methods import DEFAULT_METHOD, METHODS
-from hf_debias.fitting.planning import Plan, Task, plan_method
-from hf_debias.fitting.posing import Supervision, pose
+from hf_debias.fitting.fit import Fit, problem_of
+from hf_debias.fitting.planning import Plan
 from hf_debias.fitting.settings import check_settings
-from hf_debias.fitting.solution import Projection
+from hf_debias.fixes import DEFAULT_FIX, FIXES
+from hf_debias.fixes.fix import Problem
+from hf_debias.fixes.plain import PlainHead
+from hf_debias.fixes.solution import Projection, Solution
 from hf_debias.groups import COMBINED
 from hf_debias.groups.doubts import doubts_about
 from hf_debias.groups.evidence import Evidence
 from hf_debias.groups.inference import infer_groups
 from hf_debias.groups.membership import Groups, Membership
-from hf_debias.solvers.selection import hold_out
-from hf_debias.terminal import progress_bar
-
-EVALUATION_SHARE = 0.25
+from hf_debias.judging.candidates import BIASES_ONLY
+from hf_debias.judging.folds import Folds
+from hf_debias.tasks.evaluation import Evaluation, HeldOut
+from hf_debias.tasks.task import Task
 
 
 def plan_methods(task: Task, names: Sequence[str] | None) -> dict[str, Plan]:
     """Plans for names such as "jtt" or "prift:oracle". By default, for every method that the data allows."""
 
     def plan(name: str) -> Plan:
-        return plan_method(task, check_settings(task.sources, method=name))
+        return Plan.of(task, check_settings(task.sources, method=name))
 
     if names:
-        return {name: plan(name) for name in names}
+        return {name: plan(name) for name in [*names, BIASES_ONLY]}
     # For images, the zero-shot workflow has its own rows.
-    usual = [name for name in METHODS if name != "zero-shot" or not task.train.layout.images]
+    usual = [name for name in FIXES if name != "zero-shot" or not task.train.layout.images]
     has_columns = all(task.train.table.find(confounder.name) for confounder, _ in task.confounders)
     plans = {}
-    for name in [*usual, *[f"{DEFAULT_METHOD}:oracle", "prift-refined:oracle"] * has_columns]:
+    for name in [*usual, *[f"{DEFAULT_FIX}:oracle", "prift-refined:oracle"] * has_columns]:
         try:
             plans[name] = plan(name)
         except InputError as error:
-            if name == DEFAULT_METHOD:
+            if name == DEFAULT_FIX:
                 raise
             warn(f"Leaving out {name}: {error}")
     return plans
-
-
-def split_for_evaluation(examples: Examples) -> tuple[Examples, Examples]:
-    """Training and evaluation rows out of one table, the same for every seed. No confounder has a say in it."""
-    train, held_out = hold_out(examples.labels, EVALUATION_SHARE, seed=0)
-    return examples.subset(train.tolist()), examples.subset(held_out.tolist())
 
 
 def run_fitted_trials(
@@ -63,17 +59,9 @@ def run_fitted_trials(
     """
     held_out = evaluation.held_out(train, progress=verbose)
     runner = _Runner(train, held_out, cross_fitted=evaluation.examples is evaluation.task.train)
-    trials = []
-    with each_warning_once(), progress_bar("Comparing", len(plans) * len(seeds), unit="fit", show=verbose) as bar:
-        for name, plan in plans.items():
-            predictions = []
-            for seed in seeds:
-                labels, supervision = runner.run(name, replace(plan, settings=replace(plan.settings, seed=seed)))
-                predictions.append(labels)
-                bar.update()
-            trials.append(Trial(name, group_labels_used(supervision.record()), predictions))
-            for doubt in (doubt for each in supervision.memberships for doubt in doubts_about(train.examples, each)):
-                warn(doubt)
+    runs = {name: partial(runner.run, name, plan) for name, plan in plans.items()}
+    with each_warning_once():
+        trials = run_trials(runs, seeds, train.examples.label_names, progress=verbose)
     return Trials.of(trials, held_out.encoded.examples.references, held_out.attributes, runner.views())
 
 
@@ -100,22 +88,34 @@ class _Runner:
     memberships: dict[tuple[Any, ...], Membership] = field(default_factory=dict)
     projections: dict[str, Projection] = field(default_factory=dict)
 
-    def run(self, name: str, plan: Plan) -> tuple[list[str], Supervision]:
-        groups = Groups(self.train.examples.labels, [self._membership(each, plan) for each in plan.evidence])
-        problem, method = pose(plan, self.train, groups), plan.settings.method
+    def run(self, name: str, plan: Plan, seed: int) -> tuple[Tensor, str]:
+        plan, examples = replace(plan, settings=replace(plan.settings, seed=seed)), self.train.examples
+        groups = Groups(examples.labels, [self._membership(each, plan) for each in plan.evidence])
+        for doubt in (doubt for each in plan.in_use(groups) for doubt in doubts_about(examples, each)):
+            warn(doubt)
+        supervision, problem = group_labels_used(plan.supervision(groups)), problem_of(plan, self.train, groups)
         if self.cross_fitted:
-            ids = cross_predict(method, problem, plan.options).tolist()
-            return [self.train.examples.label_names[index] for index in ids], Supervision(plan, groups)
-        solution = method.solve(problem, plan.options)
+            return self._cross_predicted(plan, problem), supervision
+        solution = self._solve(plan, problem)
         if solution.projection and any(solution.projection.strengths):
             self.projections[name] = solution.projection
-        return self.held_out.predict(solution), Supervision(plan, groups)
+        return self.held_out.logits(solution), supervision
+
+    def _solve(self, plan: Plan, problem: Problem) -> Solution:
+        fit = Fit(plan, self.train, problem, plan.fix.solve(problem), plan.settings.name)
+        return (fit.judged(PlainHead(problem)) if fit.is_open_to_judge else fit).solution
+
+    def _cross_predicted(self, plan: Plan, problem: Problem) -> Tensor:
+        def predict(kept: Tensor, held: Tensor) -> Tensor:
+            return problem.subset(held).logits(self._solve(plan, problem.subset(kept)))
+
+        return Folds.deal(problem.labels, problem.labels, problem.inputs, problem.seed).of_all().cross_fit(predict)
 
     def views(self) -> dict[str, Any]:
         before = self.held_out.encoded.embeddings[:]
         views = {"The encoder's embeddings": before.numpy()}
         if self.projections:
-            name = DEFAULT_METHOD if DEFAULT_METHOD in self.projections else next(iter(self.projections))
+            name = DEFAULT_FIX if DEFAULT_FIX in self.projections else next(iter(self.projections))
             views[f"After the projection of {name}"] = self.projections[name](before).numpy()
         return views
 

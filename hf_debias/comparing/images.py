@@ -1,21 +1,27 @@
 """The zero-shot image methods on one encoding of the images."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-from hf_debias.comparing.trials import Trial, Trials
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hf_debias.comparing.trials import Trials, run_trials
 from hf_debias.data.images import image_sources
 from hf_debias.data.prompts import Prompts
 from hf_debias.data.table import Table
 from hf_debias.data.tables import read_table
-from hf_debias.encoders.backends import DEFAULT_BACKEND
+from hf_debias.encoders.settings import DEFAULT_BACKEND
 from hf_debias.errors import InputError, listing, warn
-from hf_debias.terminal import progress_bar
-from hf_debias.zeroshot.heads import Head, Words
+from hf_debias.judging.candidates import BIASES_ONLY
+from hf_debias.judging.judge import Judge
+from hf_debias.judging.statistics import JudgedRows
+from hf_debias.zeroshot.heads import Head, Words, load_words
 from hf_debias.zeroshot.images import Images, label_names, read_unlabeled
-from hf_debias.zeroshot.learning import Examples, encode_examples, learned_head
-from hf_debias.zeroshot.loading import load_words
+from hf_debias.zeroshot.learning import ImageEmbeddings, encode_examples, learned_head
 from hf_debias.zeroshot.settings import (
     DEFAULT_BACKBONE,
     DEFAULT_SENTENCE_ENCODER,
@@ -41,7 +47,7 @@ class _Run:
     def name(self) -> str:
         return self.method + " without kinds" * self.without_kinds + " with unlabeled images" * self.with_images
 
-    def head(self, words: Words, examples: Examples | None, seed: int) -> Head:
+    def head(self, words: Words, examples: ImageEmbeddings | None, seed: int) -> Head:
         if self.without_kinds:
             words = replace(words, prompts=replace(words.prompts, kinds={}))
         return learned_head(words, Settings(self.method, seed=seed), examples if self.with_images else None, {})
@@ -70,9 +76,8 @@ def run_image_trials(
     """
     check_prompts(prompts)
     runs = _plan(prompts, methods, seeds, has_images=unlabeled is not None)
-    table = read_table(
-        data, expect=[label_column, *(each.name for each in prompts.confounders)], split="test", encoding=encoding
-    )
+    expected = [label_column, *(each.name for each in prompts.confounders)]
+    table = data if isinstance(data, Table) else read_table(data, expect=expected, split="test", encoding=encoding)
     references, groups = label_names(table, prompts, label_column), _groups(table, prompts) if with_groups else {}
     images = Images(table, image_sources(table, image_column))
     more_images = None if unlabeled is None else read_unlabeled(unlabeled, prompts, image_column, encoding)
@@ -85,20 +90,27 @@ def run_image_trials(
     examples = None if more_images is None else encode_examples(more_images, words)
 
     words, labels = replace(words, progress=False), list(prompts.labels)
-    shown = max(reversed(runs), key=lambda run: run.method == default_method(prompts))
-    trials, views = [], {"Image embeddings": embeddings.numpy()}
-    with progress_bar("Building heads", len(runs) * len(seeds), unit="head", show=verbose) as bar:
-        for run in runs:
-            predictions = []
-            for turn, seed in enumerate(seeds):
-                head = run.head(words, examples, int(seed))
-                predictions.append([labels[index] for index in head(embeddings).argmax(1).tolist()])
-                if run is shown and turn == 0:  # what changes is which part of an image is read
-                    views[f"Their class scores under {run.name}"] = head.scores(embeddings).flatten(1).numpy()
-                bar.update()
-            trials.append(Trial(run.name, "none", predictions))
+    references = [references[row] for row in kept]
     groups = {name: [values[row] for row in kept] for name, values in groups.items()}
-    return Trials(trials, [references[row] for row in kept], groups, views)
+
+    def score(run: _Run, seed: int) -> tuple[Tensor, str]:
+        return run.head(words, examples, seed)(embeddings), "none"
+
+    def with_biases_moved(seed: int) -> tuple[Tensor, str]:
+        """These methods have no training rows, so each fold of the evaluation rows sets the others' biases."""
+        ids = torch.tensor(list(map(labels.index, references)))
+        values = [torch.tensor(np.unique(each, return_inverse=True)[1]) for each in groups.values()]
+        rows = JudgedRows(ids, [nn.functional.one_hot(each).float() for each in values], torch.ones(len(ids)), seed)
+        return Judge(rows).with_biases_moved(score(_Run("plain"), seed)[0]), "eval (folds)"
+
+    calls: dict[str, Callable[[int], tuple[Tensor, str]]] = {run.name: partial(score, run) for run in runs}
+    if with_groups:  # otherwise the methods that learn from labels bring their own
+        calls[BIASES_ONLY] = with_biases_moved
+    # What a head changes is which part of an image is read.
+    shown = max(reversed(runs), key=lambda run: run.method == default_method(prompts))
+    scores = shown.head(words, examples, int(seeds[0])).scores(embeddings).flatten(1)
+    views = {"Image embeddings": embeddings.numpy(), f"Their class scores under {shown.name}": scores.numpy()}
+    return Trials(run_trials(calls, seeds, labels, progress=verbose), references, groups, views)
 
 
 def _plan(prompts: Prompts, methods: Sequence[str] | None, seeds: Sequence[int], *, has_images: bool) -> list[_Run]:

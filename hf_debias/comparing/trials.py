@@ -1,12 +1,14 @@
 """What the methods predicted, before any scoring. Text and image comparisons both end in this."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from hf_debias.auditing.attributes import Attribute
+from hf_debias.terminal import progress_bar
 
 PAPER_SEEDS = (5, 17, 20, 42, 66)
 
@@ -21,6 +23,26 @@ class Trial:
     method: str
     group_labels: str
     predictions: list[list[str]]
+
+
+def run_trials(
+    runs: Mapping[str, Callable[[int], tuple[Tensor, str]]],
+    seeds: Sequence[int],
+    labels: Sequence[str],
+    *,
+    progress: bool,
+) -> list[Trial]:
+    """Call each run with each seed, for the evaluation rows' logits [n, labels] and the true group labels it read."""
+    trials = []
+    with progress_bar("Comparing", len(runs) * len(seeds), unit="fit", show=progress) as bar:
+        for name, run in runs.items():
+            predictions = []
+            for seed in seeds:
+                logits, group_labels = run(int(seed))
+                predictions.append([labels[index] for index in logits.argmax(1).tolist()])
+                bar.update()
+            trials.append(Trial(name, group_labels, predictions))
+    return trials
 
 
 @dataclass(frozen=True)

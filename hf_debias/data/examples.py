@@ -58,14 +58,25 @@ class Examples:
         """Each input's `copy_key`."""
         return self.ids if self.layout.images else list(map(copy_key, self.inputs))
 
+    @property
+    def input_numbers(self) -> Tensor:
+        """A number for each row [n], which its copies share."""
+        numbers: dict[str, int] = {}
+        return torch.tensor([numbers.setdefault(key, len(numbers)) for key in self.copy_keys])
+
     def distinct(self, mask: Tensor) -> list[int]:
         """One row for each different input among those that a mask [n] marks."""
         return list({self.ids[row]: row for row in mask.nonzero().flatten().tolist()}.values())
 
     def subset(self, rows: list[int]) -> "Examples":
         """These rows alone, under their own row numbers."""
+        if rows == list(range(len(self))):
+            return self
         inputs = [self.inputs[row] for row in rows]
-        return replace(self, table=self.table.take(rows), inputs=inputs, labels=self.labels[rows])
+        subset = replace(self, table=self.table.take(rows), inputs=inputs, labels=self.labels[rows])
+        for name in vars(self).keys() & {"ids", "copy_keys"}:  # so that no image is read again
+            vars(subset)[name] = [vars(self)[name][row] for row in rows]
+        return subset
 
     def example(self, row: int) -> Any:
         """A row's input as a person sees it: a text, a tuple of two, or a PIL image."""

@@ -5,7 +5,7 @@ from collections import Counter
 
 from hf_debias.data.prompts import Prompts
 from hf_debias.data.table import Table
-from hf_debias.data.values import natural_order, value_key
+from hf_debias.data.values import looks_like_ids, natural_order, value_key
 from hf_debias.errors import InputError, listing, warn
 
 LABEL_FIX = "Name the label column with --label-column (label_column in Python)."
@@ -14,11 +14,6 @@ _FRACTION = re.compile(r"[-+]?(\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+)")
 _GAPS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "--", "unlabeled", "unlabelled", "missing"}
 # These also name real classes, so they are suspect only where they are rare.
 _MAYBE_GAPS = {"none", "unknown", "-1", "-99", "-100", "-999", "99", "999"}
-
-
-def looks_like_ids(distinct: int, rows: int) -> bool:
-    """Whether a column has too many different values to hold labels or groups: fewer than two rows share each."""
-    return distinct > max(20, rows / 2)
 
 
 def read_labels(table: Table, column: str, prompts: Prompts) -> tuple[list[str], list[str]]:

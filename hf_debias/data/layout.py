@@ -7,9 +7,8 @@ from itertools import filterfalse, islice
 from typing import Any
 
 from hf_debias.data.images import find_image_column, image_sources
-from hf_debias.data.table import Table, column_key
+from hf_debias.data.table import Table, column_key, text_column_names, text_rows
 from hf_debias.data.tables import read_table
-from hf_debias.data.texts import text_column_names, text_rows
 from hf_debias.data.values import is_missing
 from hf_debias.errors import InputError
 

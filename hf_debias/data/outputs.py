@@ -33,7 +33,7 @@ def check_apart(outputs: Mapping[str, str], inputs: Iterable[tuple[str, str]]) -
     for role, source in ((role, path) for role, name in inputs for path in _local_paths(name)):
         for option, path in written:
             holds, lies_in = _contains(path, source), _contains(source, path)
-            if holds or lies_in:
+            if holds or (lies_in and path.suffix != ".html"):  # nothing reads a page in a folder
                 fault = (
                     f"is {role} itself, {source}"
                     if holds and lies_in
@@ -53,10 +53,8 @@ def check_apart(outputs: Mapping[str, str], inputs: Iterable[tuple[str, str]]) -
                 )
 
 
-def check_output_file(path: Path, *, overwrite: bool, made_from: str | None = None) -> None:
-    """Refuse a file that cannot or may not be written. The data that it is `made_from` is never replaced."""
-    if made_from and path.is_file() and Path(made_from).exists() and path.samefile(made_from):
-        raise InputError(f"{path} is the data itself. Choose another name for the output.")
+def check_output_file(path: Path, *, overwrite: bool) -> None:
+    """Refuse a file that cannot or may not be written."""
     _check(path, partial(_refuse_taken_file, path, overwrite))
 
 

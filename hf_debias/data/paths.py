@@ -1,4 +1,4 @@
-"""Paths as users type them."""
+"""Paths as users type them, and the package's own folders."""
 
 import os
 from pathlib import Path
@@ -35,3 +35,10 @@ def files_in(folder: Path) -> list[Path]:
         ]
         files += [here / name for name in filter(is_visible, names)]
     return sorted(files)
+
+
+def packaged_folder(name: str) -> Path:
+    """Where such a folder is. An editable install has both, and the checkout's is the current one."""
+    package = Path(__file__).parents[1]
+    in_checkout = (package.parent / "pyproject.toml").is_file() and (package.parent / name).is_dir()
+    return (package.parent if in_checkout else package) / name

@@ -11,6 +11,8 @@ from hf_debias.errors import InputError, listing, warn
 
 Columns = dict[str, list[Any]]
 TEXT_FIX = "Name the text column with --text-column."
+Row = tuple[str, ...]
+"""One text, or a pair."""
 
 
 def column_key(name: object) -> str:
@@ -138,3 +140,16 @@ class TextColumn:
             raise InputError(f"Column {self.name!r} of {table.name} is empty. {TEXT_FIX}")
         if self.empty:
             warn(f"{self.first_empty} has no text ({self.empty:,} such in all); read as an empty text.")
+
+
+def text_column_names(text_column: str | Sequence[str]) -> list[str]:
+    """One column's name, or two for pairs."""
+    names = [text_column] if isinstance(text_column, str) else list(text_column)
+    if len(names) not in (1, 2):
+        raise InputError(f"{len(names)} text columns were named. Name one, or two for sentence pairs.")
+    return names
+
+
+def text_rows(table: Table, text_columns: Sequence[str]) -> list[Row]:
+    """Each row's text, or pair of texts."""
+    return list(zip(*(table.texts(column) for column in text_columns), strict=True))

@@ -78,3 +78,8 @@ def unify(cells: Iterable[object], known: Iterable[str] = ()) -> list[str]:
 def natural_order(names: Iterable[str]) -> list[str]:
     """The distinct names, with whole numbers by value (2 before 10) ahead of words."""
     return sorted(set(names), key=lambda name: (0, int(name), name) if _INTEGER.fullmatch(name) else (1, 0, name))
+
+
+def looks_like_ids(distinct: int, rows: int) -> bool:
+    """Whether a column has too many different values to hold labels or groups: fewer than two rows share each."""
+    return distinct > max(20, rows / 2)

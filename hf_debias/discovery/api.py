@@ -23,9 +23,8 @@ from hf_debias.discovery.search import find_shortcuts
 from hf_debias.discovery.slices.kinds import KINDS
 from hf_debias.discovery.slices.search import Hypothesis, find_slices
 from hf_debias.discovery.swaps import try_swaps
-from hf_debias.encoders.backends import DEFAULT_BACKEND
 from hf_debias.encoders.language_model import check_endpoint, open_language_model
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.errors import InputError
 from hf_debias.fitting.encoders import EncoderChoice
 from hf_debias.fitting.settings import check_seed

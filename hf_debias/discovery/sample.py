@@ -11,7 +11,7 @@ from torch import Tensor
 from hf_debias.data.examples import Examples
 from hf_debias.data.prompts import Confounder, read_prompts
 from hf_debias.discovery.words import Vocabulary, telling_words
-from hf_debias.encoders.encoded import Encoded
+from hf_debias.encoders.encoder import Encoded
 from hf_debias.errors import InputError
 from hf_debias.fitting.encoders import EncoderChoice
 from hf_debias.groups import COMBINED

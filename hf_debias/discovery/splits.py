@@ -13,13 +13,13 @@ from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 from hf_debias.solvers.association import count_table, cramers_v, is_linked, overlap
-from hf_debias.solvers.blas import one_blas_thread
 from hf_debias.solvers.contrasts import within_label_contrasts
 from hf_debias.solvers.groups import own_group_means
-from hf_debias.solvers.mixture import Cloud, standardised
+from hf_debias.solvers.mixture import Mixture, standardised
 from hf_debias.solvers.refinement import COMPONENTS, noise_ridge, refine
 from hf_debias.solvers.ridge import Spectrum
 from hf_debias.solvers.rows import principal_axes
+from hf_debias.solvers.softmax import one_blas_thread
 
 # The distance between the halves of one normal distribution, in their standard deviations: no gap at all.
 NO_GAP = 2.65
@@ -76,8 +76,8 @@ def two_way_splits(embeddings: Tensor, labels: Tensor, seed: int, hints: Tensor 
     tried = [refine(points, labels, torch.stack([start, -start])).values for start in _starts(points, labels, seed)]
     tests = _STARTS
     if hints is not None:
-        cloud = Cloud.of(embeddings, labels, 2, Spectrum.of(embeddings))
-        tried += [cloud.split(standardised(torch.stack([hint, -hint], 1))).argmax(1) for hint in hints.T]
+        mixture = Mixture.of(embeddings, labels, 2, Spectrum.of(embeddings))
+        tried += [mixture.split(standardised(torch.stack([hint, -hint], 1))).argmax(1) for hint in hints.T]
         tests += hints.shape[1]
     fewest = max(SMALLEST_SIDE_ROWS, SMALLEST_SIDE_SHARE * len(labels))
     return [

@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import MODEL_MAPPING, AutoModel
 
 from hf_debias.data.images import open_image
-from hf_debias.data.texts import Row
+from hf_debias.data.table import Row
 from hf_debias.encoders.linears import inference_copy
 from hf_debias.errors import InputError
 

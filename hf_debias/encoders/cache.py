@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hf_debias.data.images import open_image
-from hf_debias.encoders.cache_folder import cache_folder
 from hf_debias.encoders.disk_rows import DiskRows
 from hf_debias.encoders.noticeboard import LARGEST_RESULT, Noticeboard, noticeboard
 from hf_debias.encoders.runner import Outputs
-from hf_debias.encoders.store import Store
+from hf_debias.encoders.store import Store, cache_folder
 from hf_debias.terminal import progress_bar
 
 Vectors = NDArray[np.float32]

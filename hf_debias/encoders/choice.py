@@ -1,16 +1,16 @@
-"""Which encoder a name, or a model of ours, stands for."""
+"""Which encoder or backbone a name, or a model of ours, stands for."""
 
 import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from hf_debias.encoders.backbones import is_open_clip, load_backbone
-from hf_debias.encoders.backends import DEFAULT_BACKEND, check_backend
-from hf_debias.encoders.defaults import DEFAULT_BACKBONE, DEFAULT_ENCODER
+from hf_debias.encoders.backbone import Backbone, load_transformers_backbone
 from hf_debias.encoders.encoder import Encoder
 from hf_debias.encoders.image import ImageEncoder
 from hf_debias.encoders.loaded import as_folder, origin_of
 from hf_debias.encoders.loading import check_not_fitted, load_config, public_name
+from hf_debias.encoders.settings import DEFAULT_BACKBONE, DEFAULT_BACKEND, DEFAULT_ENCODER, check_backend
 from hf_debias.encoders.text import TextEncoder
 from hf_debias.encoders.vision import load_vision_encoder
 from hf_debias.errors import InputError
@@ -80,3 +80,19 @@ def _refuse_text_options(prefix: str | None, max_length: int | None) -> None:
     for flag, value in {"--prefix": prefix, "--max-length": max_length}.items():
         if value is not None:
             raise InputError(f"{flag} is for texts, and these are images. Leave it out.")
+
+
+def is_open_clip(name: str) -> bool:
+    """Whether a name or a folder is one for open_clip, and not for transformers."""
+    if Path(name).exists():
+        return (Path(name) / "open_clip_config.json").is_file() and not (Path(name) / "config.json").is_file()
+    return "/" not in name or ":" in name
+
+
+def load_backbone(name: str) -> Backbone:
+    """Load a backbone with the library that its name or its files call for."""
+    if not is_open_clip(name):
+        return load_transformers_backbone(name)
+    from hf_debias.encoders.open_clip_backbone import load_open_clip_backbone  # slow to import
+
+    return load_open_clip_backbone(f"local-dir:{name}" if Path(name).exists() else name)

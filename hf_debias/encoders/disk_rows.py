@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hf_debias.encoders.cache_folder import VARIABLE, cache_folder
+from hf_debias.encoders.store import VARIABLE, cache_folder
 from hf_debias.errors import InputError
 
 _MOST_BYTES_IN_MEMORY = 256 << 20

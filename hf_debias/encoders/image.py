@@ -12,14 +12,13 @@ from torch import Tensor
 from transformers import default_data_collator
 
 from hf_debias.data.images import open_image
-from hf_debias.encoders.backends import DEFAULT_BACKEND
 from hf_debias.encoders.batching import Tensors, image_batches
 from hf_debias.encoders.cache import effective, fill_outputs, fingerprint
 from hf_debias.encoders.disk_rows import DiskRows, rows_for
 from hf_debias.encoders.encoder import Collator
 from hf_debias.encoders.precision import INT8, cache_marks, precision_of
-from hf_debias.encoders.precision_choice import announce
 from hf_debias.encoders.runner import Outputs, Runner, quantised_once
+from hf_debias.encoders.settings import DEFAULT_BACKEND, announce
 from hf_debias.errors import InputError
 from hf_debias.models.configuration_prift_image import PriftImageConfig
 from hf_debias.models.image_tower import ImageTower

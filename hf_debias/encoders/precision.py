@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import torch
 from torch import Tensor, nn
 
-from hf_debias.encoders.precision_choice import asked_precision
+from hf_debias.encoders.settings import asked_precision
 
 HALF = "mixed float16"
 BFLOAT16 = "mixed bfloat16"

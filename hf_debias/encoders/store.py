@@ -1,15 +1,21 @@
-"""One encoder's file in the embedding cache."""
+"""The cache's folder, and each model's file in it. Nothing here imports torch."""
 
+import os
+import re
 import sqlite3
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import xxhash
+from platformdirs import user_cache_path
 
-from hf_debias.encoders.cache_folder import VARIABLE
+from hf_debias.data.paths import user_path
 from hf_debias.errors import warn
 
+VARIABLE = "HF_DEBIAS_CACHE"
+_OFF = ("off", "0", "false", "no", "none")
+_OUR_FILE = re.compile(r"[0-9a-f]{32}\.sqlite(-journal)?")
 _KEYS_PER_QUERY = 512
 _LOCK_SECONDS = 60
 # The key is read from the row, in case a damaged index points at another's. The casts keep cells from being decoded.
@@ -20,6 +26,21 @@ _SELECT = """
 # Our statements are fixed, so a plain error or a broken constraint is the file's fault too.
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
 _MAY_PASS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+
+def cache_folder() -> Path | None:
+    """`HF_DEBIAS_CACHE`, or the user's cache folder. None if the cache is turned off."""
+    setting = os.environ.get(VARIABLE, "")
+    if setting.lower() in _OFF:
+        return None
+    return user_path(setting or user_cache_path("hf_debias"))
+
+
+def cache_files(folder: Path) -> list[Path]:
+    """The files that we made in a folder, which may hold the user's own too."""
+    if not folder.is_dir():
+        return []
+    return sorted(path for path in folder.iterdir() if _OUR_FILE.fullmatch(path.name) and path.is_file())
 
 
 class Store:

@@ -14,8 +14,7 @@ from tokenizers import normalizers
 from torch import Tensor, nn
 from transformers import DataCollatorWithPadding
 
-from hf_debias.data.texts import Row
-from hf_debias.encoders.backends import DEFAULT_BACKEND, check_backend
+from hf_debias.data.table import Row
 from hf_debias.encoders.batching import Tensors, longest_input, padding_leaks, text_batches, tokenize, truncation_flags
 from hf_debias.encoders.cache import (
     Vectors,
@@ -37,9 +36,9 @@ from hf_debias.encoders.loading import (
     public_name,
 )
 from hf_debias.encoders.precision import INT8, cache_marks, precision_of
-from hf_debias.encoders.precision_choice import announce
 from hf_debias.encoders.recipes import Recipe, read_recipe
 from hf_debias.encoders.runner import Outputs, Runner, quantised_once
+from hf_debias.encoders.settings import DEFAULT_BACKEND, announce, check_backend
 from hf_debias.encoders.truncation import may_be_truncated, report_truncation, warn_of_unknown_tokens
 from hf_debias.errors import InputError
 from hf_debias.models.configuration_prift import PriftConfig

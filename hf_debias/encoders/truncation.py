@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from hf_debias.data.texts import Row
+from hf_debias.data.table import Row
 from hf_debias.errors import warn
 
 _MOST_ADDED_TOKENS = 8  # special tokens and leading spaces, for a pair

@@ -5,24 +5,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from hf_debias.data.layout import Layout
-from hf_debias.encoders.backends import DEFAULT_BACKEND
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.errors import InputError
 from hf_debias.fitting.encoders import EncoderChoice
-from hf_debias.fitting.evaluation import Evaluation
 from hf_debias.fitting.fit import Fit
-from hf_debias.fitting.methods import DEFAULT_METHOD
 from hf_debias.fitting.outcome import finish
-from hf_debias.fitting.planning import plan_method, read_task
-from hf_debias.fitting.posing import Supervision
+from hf_debias.fitting.planning import Plan
 from hf_debias.fitting.settings import Strength, check_settings
 from hf_debias.fitting.tuning import check_fine_tuning
+from hf_debias.fixes import DEFAULT_FIX, fix_named
 from hf_debias.groups.contact_sheet import check_contact_sheet
 from hf_debias.groups.diagnostics import report_groups
 from hf_debias.groups.evidence import PromptsSource, Sources
 from hf_debias.groups.inference import infer_groups
 from hf_debias.groups.interview import Ask
 from hf_debias.models.modeling_debiased import DebiasedClassifier
+from hf_debias.tasks.evaluation import Evaluation
+from hf_debias.tasks.task import Task
 
 
 @takes_precision
@@ -36,7 +35,7 @@ def fit(
     answers: str | os.PathLike[str] | None = None,
     eval_data: Any = None,
     validation_data: Any = None,
-    method: str = DEFAULT_METHOD,
+    method: str = DEFAULT_FIX,
     assignment: str | None = None,
     encoder: Any = None,
     backbone: str | os.PathLike[str] | None = None,
@@ -75,11 +74,13 @@ def fit(
             text, a tuple for a pair, or a PIL image. Without it, questions go to the terminal, or else to `answers`.
         ask_count: The most questions, those in `answers` included. With `ask`, 64 by default.
         answers: The table file in which answers are kept, and from which a later run starts.
-        eval_data: Held-out rows on which to report accuracy per group, beside ERM's. They never shape the model.
+        eval_data: Held-out rows on which to report accuracy per group, beside a plain classifier's. They never shape
+            the model. Any that are also training rows are left out.
         validation_data: Rows on which "jtt", "afr", "ccr" and "group-dro" are tuned, and "dfr" is fitted. Without
             them, these methods hold out a fifth of `train`.
         method: "offsets", "prift-refined", "prift" (as published), "erm" (no debiasing), or a baseline such as
-            "xrm" or "dfr". It may carry its assignment, as in "prift:oracle".
+            "xrm" or "dfr". It may carry its assignment, as in "prift:oracle". "offsets" gives way to a plain head
+            where the rows show no shortcut.
         assignment: How rows get their confounder value. "combined" weighs what you offer, "refined" and "prototype"
             read only the prompts, and "probe" and "oracle" read part or all of the column of the confounder's name.
         encoder: A Hub id, a folder or a loaded model. By default e5-base-v2 for texts, and `backbone` for images.
@@ -96,7 +97,7 @@ def fit(
         max_length: Tokens read per text. The default is 256, or the encoder's limit if that is lower.
         dro: With "prift", False trains on the plain mean loss.
         prototype_init: With "prift", False starts the head at random.
-        fine_tune: Train the encoder too, and keep that if it does better than the frozen one on held-out rows.
+        fine_tune: Train the encoder too, and keep that if it does clearly better than the frozen one on held-out rows.
         layers: How many of the encoder's top layers are trained, or "all". By default two thirds.
         objective: The encoder's loss in fine-tuning: "logit_adjusted", "group_dro", "reweight" or "erm". By default
             the method's own.
@@ -110,7 +111,7 @@ def fit(
 
     Returns:
         The model, with its tokenizer or image processor. `model.config.fit_settings` records the settings, the
-        verdict and any evaluation.
+        verdict and any evaluation, and `Report.of(model)` gives the report.
 
     Raises:
         InputError: If the data, the prompts or a setting is wrong. Nothing has been encoded by then.
@@ -127,21 +128,20 @@ def fit(
     )
     pace = {"epochs": epochs, "learning_rate": learning_rate, "batch_size": batch_size}
     tuning = check_fine_tuning(fine_tune, settings.name, checkpoints, layers=layers, objective=objective, **pace)
-    if validation_data is not None and not settings.method.validation:
+    if validation_data is not None and not fix_named(settings.name).validation:
         raise InputError(f"{settings.name} has no use for --validation. To see accuracy on those rows, use --eval.")
     layout = Layout.of(text_column, image_column, label_column, encoding)
-    task = read_task(train, validation_data, sources, layout, eval_data)
-    plan = plan_method(task, settings)
-    evaluation = Evaluation(task, task.evaluation).checked() if task.evaluation else None
+    task = Task.read(train, sources, layout, validation_data, eval_data)
+    plan = Plan.of(task, settings)
+    evaluation = Evaluation.of(task)
     sheet = check_contact_sheet(contact_sheet if task.train.layout.images else None)
     encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length)
     encoders.warn_if_classifier(task.train)
 
     encoded = encoders.encode(
-        task.train, [*plan.evidence, *(evaluation.teachers if evaluation else ())], progress=verbose
+        task.train, [*plan.evidence, *(evaluation.to_infer if evaluation else ())], progress=verbose
     )
     groups = infer_groups(plan.evidence, encoded, sources, settings.seed)
-    in_use = Supervision(plan, groups).memberships
-    report_groups(encoded.examples, in_use, encoded.embeddings, verbose=verbose, contact_sheet=sheet)
+    report_groups(encoded.examples, plan.in_use(groups), encoded.embeddings, verbose=verbose, contact_sheet=sheet)
     held_out = evaluation.held_out(encoded, progress=verbose) if evaluation else None
     return finish(Fit.of(plan, encoded, groups, progress=verbose), tuning, held_out, verbose=verbose)

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from hf_debias.data.examples import Examples
-from hf_debias.encoders.backbones import is_open_clip
-from hf_debias.encoders.backends import DEFAULT_BACKEND
-from hf_debias.encoders.choice import load_encoder
-from hf_debias.encoders.encoded import Encoded, encode
+from hf_debias.encoders.choice import is_open_clip, load_encoder
+from hf_debias.encoders.encoder import Encoded, encode
 from hf_debias.encoders.loading import load_config
+from hf_debias.encoders.settings import DEFAULT_BACKEND
 from hf_debias.errors import InputError, warn
 from hf_debias.groups.evidence import Evidence
 from hf_debias.groups.inference import load_reader

@@ -13,7 +13,7 @@ from hf_debias.data.arrow_tables import common_types
 from hf_debias.data.examples import Examples, read_training
 from hf_debias.data.layout import Layout
 from hf_debias.data.table import Table, column_key
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import takes_precision
 from hf_debias.errors import InputError, listing
 from hf_debias.fitting.encoders import EncoderChoice
 from hf_debias.groups.diagnostics import report_groups

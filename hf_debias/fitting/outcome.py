@@ -1,60 +1,66 @@
-"""The steps from a solved problem to a judged model."""
+"""The steps from a solved problem to a judged model with its report."""
 
-from dataclasses import asdict, replace
+from contextlib import nullcontext
 
-from hf_debias.auditing.console import side_by_side
-from hf_debias.errors import listing
-from hf_debias.fitting.cross_fitting import forecast
-from hf_debias.fitting.evaluation import HeldOut
 from hf_debias.fitting.fine_tuning.workflow import fine_tune
 from hf_debias.fitting.fit import Fit
-from hf_debias.fitting.posing import Supervision
 from hf_debias.fitting.tuning import FineTuning
-from hf_debias.fitting.verdict import Verdict
-from hf_debias.hub.evaluations import record_evaluation, titled
+from hf_debias.fixes.plain import PlainHead
+from hf_debias.hub.evaluations import record_evaluation
 from hf_debias.hub.saving import rescuing
 from hf_debias.models.modeling_debiased import DebiasedClassifier
+from hf_debias.reporting.facts import GroupFacts, Measurement, Outcome
+from hf_debias.reporting.measuring import MeasuredRows
+from hf_debias.reporting.report import Report
+from hf_debias.tasks.evaluation import HeldOut
 from hf_debias.terminal import console
 
 
 def finish(frozen: Fit, tuning: FineTuning | None, held_out: HeldOut | None, *, verbose: bool) -> DebiasedClassifier:
-    """Fine-tune if asked to, evaluate beside a plain classifier, and give the verdict."""
-    plan, examples, name = frozen.plan, frozen.train.examples, frozen.plan.settings.name
-    in_use, told = Supervision(plan, frozen.problem.groups).memberships, plan.told
-    expected = frozen.solution.forecast
-    if expected is None and in_use and not told and verbose and held_out is None:  # it takes six fits
-        expected = forecast(plan.settings.method, frozen.problem, plan.options)
-    predictions = {}
-    if held_out and (tuning or name != "erm"):
-        predictions["erm, frozen" if tuning else "erm"] = held_out.predict(frozen.plain().solution)
+    """Race against a plain head, fine-tune if asked to, evaluate, and report."""
+    plan, examples, plain = frozen.plan, frozen.train.examples, PlainHead(frozen.problem)
+    in_use = plan.in_use(frozen.problem.groups)
+    wants_forecast = verbose and held_out is None and in_use and not plan.validation_groups
+    judged = frozen.judged(plain) if frozen.is_open_to_judge or wants_forecast else frozen
 
-    final, record = fine_tune(frozen, tuning, progress=verbose) if tuning else (frozen, None)
-    model, report, measured = final.model(), None, ""
+    tuned, record = fine_tune(frozen, tuning, progress=verbose) if tuning else (frozen, None)
+    final = judged if tuned is frozen else tuned
+    model, measurement = final.model(), None
     if record:
         model.config.fit_settings["fine_tuning"] = record
     if held_out:
-        if final is not frozen:
-            with rescuing(model):
-                encoded = replace(held_out.encoded, encoder=final.train.encoder)
-                held_out = replace(held_out, encoded=encoded).encoded_again(progress=verbose)
-        predictions[f"{name}, fine-tuned" if tuning else name] = held_out.predict(final.solution)
-        reports, measured = held_out.audit(predictions, plan.settings.seed)
-        record_evaluation(model, reports)
-        *_, report = reports.values()
-        if verbose:
-            table = side_by_side(titled(reports, model.config.fit_settings))
-            console().print("Accuracy on the evaluation rows, with 95% intervals", table, "", sep="\n")
+        with rescuing(model) if tuned is not frozen else nullcontext():
+            measurement = _evaluate(model, final, plain, held_out, progress=verbose)
 
-    baseline = "a plain classifier" + ", and before fine-tuning" * (final is not frozen)
-    winner = f"The {record['winner']} encoder won on {record['held_out_rows']:,} held-out rows." if record else ""
-    verdict = Verdict.of(examples, in_use, expected, report, measured, baseline, winner)
-    if told:
-        source = (
-            f"The groups of {listing(told)} were given for the validation rows, and can be trusted as far as those."
-        )
-        expectation = verdict.expected and "No gain or cost was foretold."
-        verdict = replace(verdict, groups=f"{source} {verdict.groups}" if in_use else source, expected=expectation)
-    model.config.fit_settings["verdict"] = asdict(verdict)
+    outcome = Outcome(plan.settings.name if tuned is not frozen else judged.winner, judged.race, measurement)
+    groups = [GroupFacts.of(examples, each) for each in in_use]
+    report = Report(
+        plan.settings.name,
+        "a plain classifier",
+        len(examples),
+        plan.task.left_out,
+        groups,
+        [outcome],
+        None,
+        record,
+        plan.validation_groups,
+    )
+    report.record(model)
     if verbose:
-        console().print(verdict)
+        console().print(report)
     return model
+
+
+def _evaluate(
+    model: DebiasedClassifier, final: Fit, plain: PlainHead, held_out: HeldOut, *, progress: bool
+) -> Measurement:
+    """Measure beside the plain head on the frozen encoder, and record the audits in the model."""
+    examples, settings = held_out.encoded.examples, final.plan.settings
+    rows = MeasuredRows(examples.labels, examples.label_names, held_out.attributes, held_out=True, seed=settings.seed)
+    before = held_out.logits(plain.solution)
+    after = held_out.encoded_by(final.train.encoder, progress=progress).logits(final.solution)
+    reports = rows.audit({"before": before, "after": after})
+    is_tuned = "fine_tuning" in model.config.fit_settings
+    names = ("erm, frozen", f"{settings.name}, fine-tuned") if is_tuned else ("erm", settings.name)
+    record_evaluation(model, dict(zip(names, reports.values(), strict=True)))
+    return rows.measure(reports, before + plain.biases, after)

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from hf_debias.errors import InputError, listing
-from hf_debias.fitting.method import Method, Options
-from hf_debias.fitting.methods import METHODS, method_named
+from hf_debias.fixes import fix_named, split_name
+from hf_debias.fixes.fix import Fix
 from hf_debias.groups import ASSIGNMENTS, COMBINED
 from hf_debias.groups.evidence import Sources
 
@@ -14,7 +14,7 @@ Strength = float | Mapping[str, float] | None
 
 
 @dataclass(frozen=True)
-class Settings:
+class FitSettings:
     """See `hf_debias.fit`."""
 
     name: str
@@ -24,15 +24,14 @@ class Settings:
     prototype_init: bool = True
     seed: int = 0
 
-    @property
-    def method(self) -> Method:
-        """The method of this name."""
-        return method_named(self.name)
-
-    def options(self, confounders: Sequence[str]) -> Options:
-        """What the method is told, given the confounders' names."""
-        strengths = None if self.strength is None else _strengths(self.strength, confounders)
-        return Options(strengths, self.dro, self.prototype_init, self.seed)
+    def fix(self, confounders: Sequence[str]) -> Fix:
+        """The fix of this name, with those of the settings that are its own."""
+        kind, strengths = (
+            fix_named(self.name),
+            None if self.strength is None else _strengths(self.strength, confounders),
+        )
+        offered = {"strengths": strengths, "dro": self.dro, "prototype_init": self.prototype_init}
+        return kind(**{name: offered[name] for name in _settings_of(kind) & offered.keys()})
 
 
 def check_settings(
@@ -44,26 +43,24 @@ def check_settings(
     dro: bool = True,
     prototype_init: bool = True,
     seed: int = 0,
-) -> Settings:
+) -> FitSettings:
     """Fill in the defaults that depend on the method, and refuse what does not go together."""
-    name, _, suffix = method.lower().replace("_", "-").partition(":")
+    name, suffix = split_name(method)
     if suffix and assignment not in (None, suffix):
         raise InputError(
             f"The method asks for the assignment {suffix!r}, and --assignment for {assignment!r}. Drop one."
         )
-    if name not in METHODS:
-        raise InputError(f"There is no method {name!r}. Choose one of {listing(METHODS, len(METHODS))}.")
-    chosen, strength = method_named(name), None if strength == {} else strength
-    if chosen.is_baseline and strength not in (None, 1.0):
+    kind, strength = fix_named(name), None if strength == {} else strength
+    if "strengths" not in _settings_of(kind) and strength not in (None, 1.0):
         raise InputError(f"--strength belongs to the projection, which {name} does not have. Leave it out.")
-    if name != "prift" and not (dro and prototype_init):
+    if "dro" not in _settings_of(kind) and not (dro and prototype_init):
         raise InputError("--no-dro and --no-prototype-init are ablations of the paper's head. Add --method prift.")
-    if chosen.uses_groups:
+    if kind.uses_groups():
         sources.require_confounder(" --method xrm needs neither, and --method erm gives a plain classifier.")
     elif sources.interview.is_used:
         raise InputError(f"{name} uses no groups, so it has no use for --ask or --answers. Choose another method.")
-    assignment = _assignment(assignment or suffix or None, chosen, sources)
-    return Settings(name, assignment, strength, dro, prototype_init, check_seed(seed))
+    assignment = _assignment(assignment or suffix or None, kind, sources)
+    return FitSettings(name, assignment, strength, dro, prototype_init, check_seed(seed))
 
 
 def check_seed(seed: int) -> int:
@@ -73,9 +70,13 @@ def check_seed(seed: int) -> int:
     return int(seed)
 
 
-def _assignment(asked: str | None, method: Method, sources: Sources) -> str | None:
+def _settings_of(kind: type[Fix]) -> set[str]:
+    return {each.name for each in fields(kind)}
+
+
+def _assignment(asked: str | None, kind: type[Fix], sources: Sources) -> str | None:
     if asked is None:
-        return COMBINED if sources.has_true_values else method.assignment
+        return COMBINED if sources.has_true_values else kind.assignment
     if asked not in ASSIGNMENTS:
         raise InputError(f"There is no assignment {asked!r}. Choose one of {listing(ASSIGNMENTS)}.")
     if asked in ("refined", "prototype") and sources.has_true_values:

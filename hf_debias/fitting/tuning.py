@@ -9,7 +9,7 @@ from typing import Any
 from hf_debias.data.outputs import check_writable_folder
 from hf_debias.data.paths import user_path
 from hf_debias.errors import InputError, listing
-from hf_debias.fitting.methods import method_named
+from hf_debias.fixes import fix_named
 from hf_debias.training import ALL_LAYERS, OBJECTIVES
 
 TOP_LEARNING_RATE, FULL_LEARNING_RATE = 1e-4, 5e-5
@@ -67,10 +67,10 @@ def _flag(name: str) -> str:
 
 def _objective(asked: str | None, method: str) -> str:
     if asked is None:
-        return method_named(method).objective
+        return fix_named(method).objective
     if asked not in OBJECTIVES:
         raise InputError(f"There is no objective {asked!r}. Choose one of {listing(OBJECTIVES)}.")
-    if asked != "erm" and not method_named(method).training_groups:
+    if asked != "erm" and not fix_named(method).training_groups:
         raise InputError(f"--objective {asked} needs groups, and --method {method} has none. Choose another method.")
     return asked
 

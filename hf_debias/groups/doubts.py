@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from hf_debias.data.examples import Examples
+from hf_debias.data.prompts import Quote
 from hf_debias.errors import listing
 from hf_debias.groups.membership import Membership
 from hf_debias.solvers.association import count_table
@@ -70,13 +71,6 @@ def collapse(examples: Examples, membership: Membership) -> str | None:
     return "each label occurs with one value" if torch.all(filled.sum(1) == 1) else None
 
 
-def quoted_prompts(examples: Examples, prompts: list[str]) -> set[str]:
-    """Those of the prompts that are texts of these examples, word for word, as discovered ones are."""
-    if examples.layout.images or not prompts:
-        return set()
-    return set(prompts).intersection(" ".join(texts).strip() for texts in examples.inputs)
-
-
 def _worded(texts: dict[str, str], examples: Examples, membership: Membership) -> list[str]:
     words = {"name": repr(membership.confounder.name), "noun": examples.layout.noun}
     return [text.format(**words) for doubt, text in texts.items() if doubt in membership.belief.doubts]
@@ -85,8 +79,10 @@ def _worded(texts: dict[str, str], examples: Examples, membership: Membership) -
 def _negation(examples: Examples, membership: Membership) -> str | None:
     prompts = [prompt for phrasings in membership.confounder.prompts.values() for prompt in phrasings]
     negated = [prompt for prompt in prompts if len(prompt) <= _LONGEST_DESCRIPTION and _NEGATION.search(prompt)]
-    quoted = quoted_prompts(examples, negated)
-    if not membership.evidence.is_open or not (negated := [each for each in negated if each not in quoted]):
+    if negated and not examples.layout.images:  # a row that serves as a prompt may say what it likes
+        rows = {" ".join(texts).strip() for texts in examples.inputs}
+        negated = [each for each in negated if not isinstance(each, Quote) and each not in rows]
+    if not membership.evidence.is_open or not negated:
         return None
     return (
         f"A prompt for {membership.confounder.name!r} is negated: {listing(negated, 1)}. Encoders take that for what "

@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from hf_debias.data.examples import Examples
 from hf_debias.data.prompts import Prompts
 from hf_debias.encoders.choice import load_encoder
-from hf_debias.encoders.encoded import Encoded
-from hf_debias.encoders.encoder import Encoder
+from hf_debias.encoders.encoder import Encoded, Encoder
 from hf_debias.errors import InputError, warn
 from hf_debias.groups import COMBINED
 from hf_debias.groups.answers import OPEN, SKIPPED, UNASKED
@@ -20,8 +19,7 @@ from hf_debias.groups.interview import Interview, Question
 from hf_debias.groups.membership import Groups, Membership
 from hf_debias.groups.probes import fill_by_probe
 from hf_debias.groups.prototypes import described_prototypes, has_label_words, label_prototypes
-from hf_debias.solvers.membership import UNKNOWN, Belief, infer_values
-from hf_debias.solvers.questions import next_questions
+from hf_debias.solvers.membership import UNKNOWN, Belief, infer_values, next_questions
 from hf_debias.solvers.refinement import refine
 from hf_debias.solvers.rows import Subset, times
 

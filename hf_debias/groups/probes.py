@@ -22,8 +22,8 @@ def fit_probe(embeddings: Rows, values: Tensor, size: int, seed: int) -> LinearH
     return LinearHead(weight, bias, probe.penalty)
 
 
-def fill_by_probe(known: Tensor, embeddings: Rows, taught_on: Rows, taught: Tensor, size: int, seed: int) -> Tensor:
+def fill_by_probe(known: Tensor, embeddings: Rows, training: Rows, values: Tensor, size: int, seed: int) -> Tensor:
     """The known values [n] of embeddings, with the gaps filled by a probe that learns from other rows."""
     if not (unknown := known == UNKNOWN).any():
         return known
-    return torch.where(unknown, per_row(embeddings, fit_probe(taught_on, taught, size, seed)).argmax(1), known)
+    return torch.where(unknown, per_row(embeddings, fit_probe(training, values, size, seed)).argmax(1), known)

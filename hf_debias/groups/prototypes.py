@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from hf_debias.data.examples import Examples
 from hf_debias.data.prompts import Confounder, Prompts
-from hf_debias.encoders.encoded import Encoded
-from hf_debias.encoders.encoder import Encoder
+from hf_debias.encoders.encoder import Encoded, Encoder
 from hf_debias.solvers.groups import group_centres
 
 _MOST_SUBJECTS = 16

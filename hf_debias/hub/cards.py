@@ -10,11 +10,14 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
 from hf_debias.data.outputs import write_whole
-from hf_debias.data.packaged import packaged_folder
+from hf_debias.data.paths import packaged_folder
 from hf_debias.errors import first_line, warn
 from hf_debias.hub.card_edits import EVALUATION_DATASET, edits, refreshed, section
 from hf_debias.hub.evaluations import current_evaluation
+from hf_debias.hub.quotations import card_without, withhold_quotes
 from hf_debias.models.portable import CARD, CHART
+from hf_debias.scoring.before_after import BeforeAfter
+from hf_debias.scoring.before_after_text import as_markdown
 from hf_debias.terminal import one_line
 
 _TASKS = {"prift": "text-classification", "prift_image": "image-classification", "doublecca": "image-classification"}
@@ -26,17 +29,20 @@ _SHOWN_GROUPS = 24
 
 def write_card(model: Any, folder: Path, repo_id: str | None = None) -> None:
     """Write or refresh the card in a folder, with its chart if the model has an evaluation."""
+    quotes = list(map(_as_text, withhold_quotes(model)))
     evaluation = current_evaluation(model)
     card = generate_card(model.config, evaluation, repo_id)
     if (folder / CARD).is_file():
         existing = parse_card((folder / CARD).read_bytes())
         if existing is None:
+            if quotes:
+                write_whole(folder / CARD, card_without((folder / CARD).read_text("utf-8", errors="replace"), quotes))
             return
         carried = model.card_files.get(CARD)
         if carried and not edits(existing, card):  # the card that came with the model may have edits to keep
             existing = parse_card(carried) or existing
         card = refreshed(existing, card)
-    write_whole(folder / CARD, card.content)
+    write_whole(folder / CARD, card_without(card.content, quotes))
     if evaluation:
         chart = _templates().get_template("chart.svg").render(evaluation=evaluation, shown=_shown_groups(evaluation))
         write_whole(folder / CHART, chart)
@@ -98,10 +104,10 @@ def _shown_groups(evaluation: dict[str, Any]) -> list[int]:
     return sorted(sorted(filled, key=lambda index: groups[index]["accuracy"])[:_SHOWN_GROUPS])
 
 
-def _as_text(value: Any) -> str:
+def _as_text(value: Any, width: int = 500) -> str:
     """A user's words, written so that they show as they are."""
     named = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
-    return _ACTIVE.sub(lambda match: named.get(match[0], f"\\{match[0]}"), one_line(str(value), 500))
+    return _ACTIVE.sub(lambda match: named.get(match[0], f"\\{match[0]}"), one_line(str(value), width))
 
 
 @cache
@@ -115,6 +121,8 @@ def _templates() -> Environment:
     )
     environment.filters |= {
         "text": _as_text,
+        "sentences": lambda text: _as_text(text, 10_000),
+        "before_after": lambda facts, data: as_markdown(BeforeAfter.from_dict(facts), _as_text, data),
         "one_line": one_line,
         "percent": lambda share: "undefined" if share is None else f"{100 * share:.1f}",
         "section": lambda text, name: section(name, text) + "\n",

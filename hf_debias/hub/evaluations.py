@@ -1,4 +1,4 @@
-"""Evaluation figures kept in a model's config, tied to the weights that earned them."""
+"""Reports and evaluation figures kept in a model's config, tied to the weights that earned them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -21,11 +21,21 @@ def record_evaluation(model: Any, reports: Mapping[str, Any]) -> None:
     model.config.fit_settings["evaluated"] = {"name": list(reports)[-1], "weights": fingerprint([model], None)}
 
 
+def record_report(model: Any, facts: dict[str, Any], verdict: dict[str, str]) -> None:
+    """Keep the facts of a fit or a repair, with their wording."""
+    model.config.fit_settings |= {"report": facts, "verdict": verdict, "reported": fingerprint([model], None)}
+
+
 def current_evaluation(model: Any) -> dict[str, Any]:
-    """The recorded figures, this model's last. If the weights have changed since, they are dropped."""
+    """The recorded figures, this model's last. If the weights have changed since, they and the report are dropped."""
     settings = model.config.fit_settings
-    evaluated = settings.get("evaluated")
-    if not evaluated or evaluated["weights"] != fingerprint([model], None):
+    evaluated, weights = settings.get("evaluated"), None
+    if evaluated or "report" in settings:
+        weights = fingerprint([model], None)
+    if "report" in settings and settings.get("reported") != weights:
+        del settings["report"]
+        settings["verdict"] = {"groups": settings["verdict"]["groups"]}
+    if not evaluated or evaluated["weights"] != weights:
         settings.pop("evaluation", None)
         settings.pop("evaluated", None)
         return {}

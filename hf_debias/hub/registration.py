@@ -1,18 +1,24 @@
-"""Make our models known to the Auto classes, without paying for their imports until they are used."""
+"""Let the Auto classes find our models, and `evaluate.load` our metrics, in any order of imports."""
 
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import wrapt
 
+from hf_debias.data.paths import packaged_folder
 from hf_debias.hub.privacy import guard_private_pushes
+from hf_debias.internals import redirect_metrics
 
 _FEATURE_PIPELINES = {
     "feature_extraction": "FeatureExtractionPipeline",
     "image_feature_extraction": "ImageFeatureExtractionPipeline",
 }
+METRICS = tuple(
+    sorted(file.stem for file in packaged_folder("metrics").glob("*/*.py") if file.stem == file.parent.name)
+)
 
 
 def register_models_on_import() -> None:
@@ -67,3 +73,24 @@ def _register(_: ModuleType) -> None:
         AutoConfig.register(config.model_type, config, exist_ok=True)
         for auto_class in (AutoModel, task_class):
             auto_class.register(config, model, exist_ok=True)
+
+
+def metric_folder(name: str) -> Path:
+    """A metric's folder."""
+    return packaged_folder("metrics") / name
+
+
+def register_metrics_on_import() -> None:
+    """Register with evaluate now if it is imported, and otherwise as soon as it is."""
+    wrapt.register_post_import_hook(partial(redirect_metrics, redirect=_ours_first), "evaluate.loading")
+    wrapt.register_post_import_hook(_carry_groups, "evaluate")
+
+
+def _carry_groups(_: object) -> None:
+    from hf_debias.hub.evaluate_hooks import install
+
+    install()
+
+
+def _ours_first(path: str) -> str:
+    return str(metric_folder(path) / f"{path}.py") if path in METRICS else path

@@ -1,9 +1,9 @@
 """What enters the judge's race, and what comes out of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from torch import Tensor
 
@@ -52,7 +52,7 @@ class Lead:
     """How far a challenger is ahead of an incumbent, and whether that `wins`.
 
     The losses are group-balanced Brier scores, each under its best biases and inverse temperature. `p_value` is that
-    of the challenger's being no lower.
+    of the challenger's being no better, in that loss or in the labels' worst groups.
     """
 
     incumbent: Figures
@@ -94,15 +94,17 @@ class Race:
     too_few_rows: bool
     memorised: bool
 
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Race":
+        """The facts as JSON held them."""
+        figures = {name: Figures(**each) for name, each in data["figures"].items()}
+        return cls(**{**data, "figures": figures, "gain": data["gain"] and Interval(**data["gain"])})
+
 
 @dataclass(frozen=True)
 class Ruling(Generic[Built]):
-    """The `winner`, to whose logits `biases` [classes] are to be added, and the `race` that it won.
-
-    `best_biases` are those that would serve the groups best, by a candidate's name. They go on top of `biases`.
-    """
+    """The `winner`, to whose logits `biases` [classes] are to be added, and the `race` that it won."""
 
     winner: Candidate[Built]
     biases: Tensor
-    best_biases: dict[str, Tensor]
     race: Race

@@ -1,12 +1,13 @@
 """Dealing the rows once, so that every candidate is judged on the same ones and has seen none of them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from hf_debias.solvers.logistic import thinned
+from hf_debias.terminal import progress_bar
 
 COUNT = 3
 # More rows would hardly change a decision, or a linear head that is only there to be judged.
@@ -24,33 +25,36 @@ class Folds:
     order: Tensor
 
     @classmethod
-    def deal(cls, labels: Tensor, groups: Tensor, copy_keys: Sequence[str], seed: int) -> "Folds":
-        """Spread each of the `groups` [n] over the folds. Rows with the same key share a fold.
+    def deal(cls, labels: Tensor, groups: Tensor, inputs: Tensor, seed: int) -> "Folds":
+        """Spread each of the `groups` [n] over the folds. Rows with the same number in `inputs` [n] share a fold.
 
         Of many rows only the largest groups' are thinned, and weigh more. No fold takes all the rows of a label.
         """
         order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed))
         by_label = order[groups[order].argsort(stable=True)]
         by_label = by_label[labels[by_label].argsort(stable=True)]
-        fold_of: dict[str, int] = {}
-        for turn, row in enumerate(by_label.tolist()):
-            fold_of.setdefault(copy_keys[row], turn % COUNT)
-        fold = torch.tensor([fold_of[key] for key in copy_keys])
+        fold_of: dict[int, int] = {}
+        for each in inputs[by_label].tolist():
+            fold_of.setdefault(each, len(fold_of) % COUNT)
+        fold = torch.tensor([fold_of[each] for each in inputs.tolist()])
         spread = torch.zeros(int(labels.max()) + 1, COUNT).index_put((labels, fold), torch.ones(())).sum(1)
         fold[spread[labels] < 2] = _NEVER_HELD_OUT
         rows, weights = thinned(groups, torch.ones(len(labels)), MOST_JUDGED_ROWS, seed)
         held = fold[rows] != _NEVER_HELD_OUT
         return cls(rows[held], weights[held], fold, _each_label_first(order, labels, fold))
 
-    def cross_fit(self, predict: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    def of_all(self) -> "Folds":
+        """The same folds, with every row judged, in its order. No label may be too rare for that."""
+        return replace(self, rows=torch.arange(len(self.fold)), weights=torch.ones(len(self.fold)))
+
+    def cross_fit(self, predict: Callable[[Tensor, Tensor], Tensor], description: str | None = None) -> Tensor:
         """The judged rows' logits [m, classes]. `predict(kept, held)` fits on the first rows, and scores the others."""
-        folds = self.fold[self.rows]
-        parts = [
-            predict(
-                self.order[self.fold[self.order] != fold][:MOST_FITTED_ROWS].sort().values, self.rows[folds == fold]
-            )
-            for fold in folds.unique()
-        ]
+        folds, parts = self.fold[self.rows], []
+        with progress_bar(description or "", len(folds.unique()), unit="fold", show=bool(description)) as bar:
+            for fold in folds.unique():
+                kept = self.order[self.fold[self.order] != fold][:MOST_FITTED_ROWS]
+                parts.append(predict(kept.sort().values, self.rows[folds == fold]))
+                bar.update()
         return torch.cat(parts)[folds.argsort(stable=True).argsort()]
 
 

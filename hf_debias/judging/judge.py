@@ -34,13 +34,17 @@ class Judge:
     Attributes:
         positive: For a yes or no whose operating point has to stay, the class whose recall is kept.
         cost: That of the fixes. Unless it is `Cost.NONE`, the base is a model that somebody relies on.
+        memorised: Whether that model seems to have been trained on the rows.
         decisions: How many such races a model has, one per output. They share the risk of a false alarm.
+        needs_shortcut: Whether a fix is only tried where the rows show a shortcut.
     """
 
     rows: JudgedRows
     positive: int | None = None
-    cost: Cost = Cost.LAST_LAYER
+    cost: Cost = Cost.NONE
+    memorised: bool = False
     decisions: int = 1
+    needs_shortcut: bool = True
 
     @classmethod
     def of(cls, groups: Groups, weights: Tensor | None = None, seed: int = 0) -> "Judge":
@@ -50,33 +54,41 @@ class Judge:
         weights = torch.ones(len(groups.labels)) if weights is None else weights
         return cls(JudgedRows(groups.labels, memberships, weights, seed))
 
+    def for_model(self, logits: Tensor, *, positive: int | None = None, decisions: int = 1) -> "Judge":
+        """The judge of changes to a model that exists, and has these logits [m, classes]."""
+        return Judge(self.rows, positive, Cost.LAST_LAYER, self._looks_memorised(logits), decisions)
+
     def lead(self, incumbent: Tensor, challenger: Tensor, cost: Cost) -> Lead:
         """Whether logits [m, classes] beat others: beyond noise, by enough to matter, and at a fair price."""
         old, new = self.rows.figures(incumbent), self.rows.figures(challenger)
         if not challenger.isfinite().all():
             return Lead(old, new, self.rows.compare_losses(incumbent, incumbent)[0], torch.inf, 1.0, wins=False)
-        old_loss, new_loss, p_value = self.rows.compare_losses(incumbent, challenger)
+        # Removing a shortcut shows best in the worst groups, and better features in the loss. Each gets half the risk.
+        old_loss, new_loss, of_loss = self.rows.compare_losses(incumbent, challenger)
+        p_value = min(1.0, 2 * of_loss, 2 * self.rows.gain_p_value(incumbent, challenger))
         wins = p_value <= LEVELS[cost] / self.decisions and _is_worth_it(old, new)
         return Lead(old, new, old_loss, new_loss, p_value, wins)
 
+    def best_biases(self, logits: Tensor) -> Tensor:
+        """The biases [classes] that, added to logits [m, classes], best serve the worst groups."""
+        return even_biases(self._as_on_new_rows(logits), self.rows.groups)
+
     def decide(self, base: Candidate[Built], fixes: Iterable[Candidate[Built]]) -> Ruling[Built]:
         """Run the race. `fixes` come cheapest first, and are only asked for if the rows show a shortcut."""
-        memorised = self.cost > Cost.NONE and self._looks_memorised(base.logits)
-        logits = {NO_CHANGE: self._as_on_new_rows(base.logits, memorised)}
-        logits[BIASES_ONLY] = self._with_biases_moved(logits[NO_CHANGE])
-        best_biases = {NO_CHANGE: even_biases(logits[NO_CHANGE], self.rows.groups)}
+        logits = {NO_CHANGE: self._as_on_new_rows(base.logits)}
+        logits[BIASES_ONLY] = self.with_biases_moved(logits[NO_CHANGE])
         shortcut = self._shows_shortcut(logits[NO_CHANGE])
 
         winner, biases, gain = replace(base, name=NO_CHANGE), torch.zeros(base.logits.shape[1]), None
         if self._biases_win(logits[NO_CHANGE], logits[BIASES_ONLY], shortcut):
-            winner, biases = replace(base, name=BIASES_ONLY), best_biases[NO_CHANGE]
-        for fix in fixes if shortcut else ():
-            own = self._as_on_new_rows(fix.logits, memorised)
-            shift = self._keeping_recall(own, logits[NO_CHANGE])
-            own = at_its_best = logits[fix.name] = own + shift
-            if self.positive is not None:  # like is compared with like, though neither may move its threshold
-                at_its_best, best_biases[fix.name] = self._with_biases_moved(own), even_biases(own, self.rows.groups)
-            credited = self.rows.gain(logits[BIASES_ONLY], at_its_best)
+            winner, biases = replace(base, name=BIASES_ONLY), self.best_biases(base.logits)
+        for fix in fixes if shortcut or not self.needs_shortcut else ():
+            shift = self.keeping_recall(fix.logits, base.logits)
+            own = logits[fix.name] = self._as_on_new_rows(fix.logits) + shift
+            # A fix that must keep the operating point is credited as if it too could move its biases.
+            credited = self.rows.gain(
+                logits[BIASES_ONLY], own if self.positive is None else self.with_biases_moved(own)
+            )
             if (
                 fix.cost is Cost.NONE
             ):  # held-out rows share the shortcut, so they can refute such a fix but not prove it
@@ -89,8 +101,8 @@ class Judge:
                 winner, biases = fix, shift
 
         figures = {name: self.rows.figures(each) for name, each in logits.items()}
-        race = Race(winner.name, figures, len(base.logits), shortcut, gain, self.rows.are_too_few, memorised)
-        return Ruling(winner, biases, best_biases, race)
+        race = Race(winner.name, figures, len(base.logits), shortcut, gain, self.rows.are_too_few, self.memorised)
+        return Ruling(winner, biases, race)
 
     def _shows_shortcut(self, logits: Tensor) -> bool:
         """A model that is relied on has to lean on it. For a new head, it is enough that it could learn to."""
@@ -106,19 +118,19 @@ class Judge:
         price = self.rows.figures(logits).mean - self.rows.figures(moved).mean
         return shortcut and gain.low > 0 and gain.value >= max(LEAST_GAIN, price - MEAN_SLACK)
 
-    def _with_biases_moved(self, logits: Tensor) -> Tensor:
+    def with_biases_moved(self, logits: Tensor) -> Tensor:
         """Each row gets the biases that serve the other folds' groups best."""
         folds, moved = self.rows.labels.argsort(stable=True).argsort() % COUNT, logits.clone()
         for fold in folds.unique():
             moved[folds == fold] += even_biases(logits[folds != fold], self.rows.subset(folds != fold).groups)
         return moved
 
-    def _keeping_recall(self, logits: Tensor, base: Tensor) -> Tensor:
+    def keeping_recall(self, logits: Tensor, base: Tensor) -> Tensor:
         """The least shift [classes] under which logits find as many of the positive rows as the base does."""
         shift = torch.zeros(logits.shape[1])
         if self.positive is None:
             return shift
-        labels = self.rows.labels
+        labels, logits, base = self.rows.labels, self._as_on_new_rows(logits), self._as_on_new_rows(base)
         own, weights = labels == self.positive, self.rows.weights[labels == self.positive]
         found = weights @ (margins(base, labels)[own] > 0).float()
         ranked, order = margins(logits, labels)[own].sort(descending=True)
@@ -139,9 +151,9 @@ class Judge:
         is_right_against = float(against.sum()) >= MEMORISED_AGAINST_THE_PATTERN * len(against)
         return float(by_label.mean()) >= MEMORISED_ACCURACY and is_right_against
 
-    def _as_on_new_rows(self, logits: Tensor, memorised: bool) -> Tensor:
+    def _as_on_new_rows(self, logits: Tensor) -> Tensor:
         """On memorised rows only the margins still show the shortcut, so a row has to reach half the usual one."""
-        if not memorised:
+        if not self.memorised:
             return logits
         own = nn.functional.one_hot(self.rows.labels, logits.shape[1])
         return logits - own * margins(logits, self.rows.labels).median() / 2

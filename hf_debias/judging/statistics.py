@@ -47,8 +47,8 @@ class JudgedRows:
     def figures(self, logits: Tensor) -> Figures:
         """The accuracies of logits [m, classes]."""
         right = self._right(logits)
-        worst = self._worst_of_each_label(right, torch.ones(len(right), 1))
-        return Figures(float(worst.min()), float(right @ self.weights / self.weights.sum()), float(worst.mean()))
+        worst, mean = self._worst_of_each_label(right), self.weights @ right / self.weights.sum()
+        return Figures(float(worst.min()), float(mean), float(worst.mean()))
 
     def gain(self, before: Tensor, after: Tensor) -> Interval:
         """The difference in worst-group accuracy, with its interval from a paired Bayesian bootstrap."""
@@ -56,6 +56,15 @@ class JudgedRows:
         draws[:, 0] = 1
         old, new = (self._worst_of_each_label(self._right(each), draws).amin(0) for each in (before, after))
         return Interval(float(new[0] - old[0]), *(new - old).quantile(torch.tensor([0.025, 0.975])).tolist())
+
+    def gain_p_value(self, before: Tensor, after: Tensor) -> float:
+        """Of the labels' worst groups being no better off, from swapping the two classifiers' answers row by row."""
+        old, new = self._right(before), self._right(after)
+        swaps = torch.rand(len(old), _DRAWS, generator=self._generator()) < 0.5
+        swaps[:, 0] = False
+        first, second = (self._worst_of_each_label(a.where(~swaps, b)).mean(0) for a, b in ((old, new), (new, old)))
+        gains = second - first
+        return float(torch.special.ndtr(-gains[0] / gains[1:].square().mean().sqrt().clamp(min=1e-4)))
 
     def compare_losses(self, before: Tensor, after: Tensor) -> tuple[float, float, float]:
         """Each one's group-balanced Brier score, and the p-value of the second's being no lower."""
@@ -103,14 +112,15 @@ class JudgedRows:
         return weights / weights.sum()
 
     def _right(self, logits: Tensor) -> Tensor:
-        return (margins(logits, self.labels) > 0).float()
+        return (margins(logits, self.labels) > 0).float()[:, None]
 
-    def _worst_of_each_label(self, right: Tensor, draws: Tensor) -> Tensor:
-        """[labels that occur, k], for k ways to weigh the rows [m, k]."""
+    def _worst_of_each_label(self, right: Tensor, draws: Tensor | None = None) -> Tensor:
+        """[labels that occur, k], for k ways in which the rows are `right` [m, k], or are weighed [m, k]."""
+        draws = torch.ones(len(right), 1) if draws is None else draws
         count, against = len(self._sizes), (self._sizes < self._expected)[:, :, None]
         hits, sizes = (
             torch.stack([group_sums(cell[:, None] * each, self.labels, count) for cell in self.groups.shares.T], 1)
-            for each in (draws * right[:, None], draws)
+            for each in (draws * right, draws)
         )
         of_label = hits.sum(1, keepdim=True) / sizes.sum(1, keepdim=True).clamp(min=1e-6)
         excess = hits - of_label * sizes

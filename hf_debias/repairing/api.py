@@ -2,24 +2,27 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
-from hf_debias.auditing.console import side_by_side
-from hf_debias.encoders.backends import DEFAULT_BACKEND
-from hf_debias.encoders.precision_choice import takes_precision
-from hf_debias.errors import InputError
+from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
+from hf_debias.errors import warn
 from hf_debias.fitting.encoders import EncoderChoice
+from hf_debias.fitting.settings import check_seed
+from hf_debias.fixes import DEFAULT_FIX
 from hf_debias.groups.contact_sheet import check_contact_sheet
 from hf_debias.groups.diagnostics import report_groups
 from hf_debias.groups.evidence import PromptsSource, Sources
 from hf_debias.groups.interview import Ask
 from hf_debias.hub.evaluations import record_evaluation
-from hf_debias.repairing.outcome import Outcome
-from hf_debias.repairing.planning import plan_repair
+from hf_debias.repairing.outcome import Repair
+from hf_debias.repairing.planning import fix_for_repair, plan_repair
 from hf_debias.repairing.record import record_repair
-from hf_debias.repairing.rows import EvaluationRows, Featured, find_groups
+from hf_debias.repairing.rows import EvaluationRows, LayerInputs, find_groups
 from hf_debias.repairing.saving import make_whole
+from hf_debias.repairing.targets import check_threshold
+from hf_debias.reporting.facts import GroupFacts
+from hf_debias.reporting.report import Report
+from hf_debias.reporting.verdict import OTHER_ROWS
 from hf_debias.terminal import console
 
 
@@ -34,6 +37,9 @@ def repair(
     ask_count: int | None = None,
     answers: str | os.PathLike[str] | None = None,
     eval_data: Any = None,
+    threshold: float | None = None,
+    pos_label: Any = None,
+    method: str = DEFAULT_FIX,
     text_column: str | Sequence[str] | None = None,
     image_column: str | None = None,
     label_column: str | Sequence[str] = "label",
@@ -49,8 +55,8 @@ def repair(
 ) -> Any:
     """Fit a classifier's last layer anew, held near its own weights, so that it does not lean on a shortcut.
 
-    Say what you know of the shortcut through `prompts`, a `group_column` or answers, as for `fit`. If no new layer
-    serves the worst group better in cross-validation, the weights stay as they are, with a warning.
+    Say what you know of the shortcut through `prompts`, a `group_column` or answers, as for `fit`. Unless the model
+    leans on it, and a new layer clearly does better than moving its biases, the weights stay, with a warning.
 
     Args:
         model: A text or image classifier: a Hub id, a folder, a pipeline or a loaded model, which is left alone.
@@ -60,7 +66,12 @@ def repair(
         ask: A function `f(example, confounder, values)` that returns one of the values, or None to skip.
         ask_count: The most questions, those in `answers` included.
         answers: The table file in which answers are kept, and from which a later run starts.
-        eval_data: Held-out rows on which to report accuracy per group, before and after. They never shape the model.
+        eval_data: Held-out rows on which to report each group's errors, before and after. They never shape the model.
+        threshold: For a binary or multi-label model, the score at which you act; 0.5 by default. The repaired model
+            has the same overall recall there.
+        pos_label: For a model that picks one of two classes, the one that is flagged. By default its second output.
+        method: How the new layer is fitted: any method of `fit` but "prift" and "zero-shot". Only the default holds
+            it near the old one.
         text_column: The column with the texts ("text"), or two columns for sentence pairs.
         image_column: The column with the images or their paths.
         label_column: The column with the labels. For a multi-label model, it may hold lists, or be several columns.
@@ -76,13 +87,12 @@ def repair(
 
     Returns:
         A model of the same class, with any adapter merged. Its `save_pretrained` and `push_to_hub` include the
-        tokenizer or image processor, and a card. `model.config.fit_settings["repair"]` records what was done.
+        tokenizer or image processor, and a card. `Report.of(model)` says what was done, and what it gained.
 
     Raises:
         InputError: If the model cannot be repaired, or the data or the prompts are wrong. That shows before long work.
     """
-    if seed < 0:
-        raise InputError(f"The seed is {seed}. Choose 0 or more.")
+    fix, seed, threshold = fix_for_repair(method), check_seed(seed), check_threshold(threshold)
     sources = Sources.of(prompts, group_column, ask, ask_count, answers, encoding)
     sources.require_confounder()
     plan = plan_repair(
@@ -94,6 +104,8 @@ def repair(
         image_column=image_column,
         label_columns=[label_column] if isinstance(label_column, str) else list(label_column),
         label_map=label_map or {},
+        threshold=threshold,
+        pos_label=pos_label,
         encoding=encoding,
     )
     sheet = check_contact_sheet(contact_sheet if plan.task.train.layout.images else None)
@@ -102,20 +114,30 @@ def repair(
     examples = encoded.examples if encoded else plan.task.train
     embeddings = encoded.embeddings if encoded else None
     report_groups(examples, groups.memberships, embeddings, verbose=verbose, contact_sheet=sheet)
-    rows = Featured.of(plan.layer, examples, "Running the model" if verbose else None)
+    rows = LayerInputs.of(plan.layer, examples, "Running the model" if verbose else None)
     groups = groups.subset(rows.kept)
     held_out = EvaluationRows.of(plan, encoded, progress=verbose)
 
-    outcome = Outcome.of(plan, rows, groups, seed, progress=verbose)
+    outcomes, audits = Repair.run(plan, fix, rows, groups, seed, progress=verbose).outcomes(held_out)
+    facts = [GroupFacts.of(rows.examples, each) for each in groups.memberships]
+    report = Report(
+        fix.name, "the model as it was", len(rows.examples), plan.task.left_out, facts, outcomes, plan.layer.path
+    )
+    _warn(report, plan.layer.classifier.name, rows.examples.table.name)
     repaired = make_whole(plan.layer.classifier)
-    record_repair(plan.layer.classifier, rows.examples, groups, sources.prompts, outcome.record())
-    reports, measured = held_out.audit(seed) if held_out else ({}, "")
-    if reports:
-        record_evaluation(repaired, reports)
-    verdict = outcome.verdict(reports.get("after"), measured)
-    repaired.config.fit_settings["verdict"] = asdict(verdict)
+    record_repair(plan.layer, rows.examples, groups, sources.prompts, report, seed)
+    if audits:
+        record_evaluation(repaired, audits)
     if verbose:
-        if reports:
-            console().print("Accuracy on the evaluation rows, with 95% intervals", side_by_side(reports), "", sep="\n")
-        console().print(verdict)
+        console().print(report)
     return repaired
+
+
+def _warn(report: Report, model: str, table: str) -> None:
+    if report.memorised:
+        warn(
+            f"The rows of {table} look memorised: {model} is right on nearly all of them, even where they break the "
+            f"pattern. If it was trained on them, they hide its mistakes and the repair will be weaker. {OTHER_ROWS}"
+        )
+    if not report.changed:
+        warn(f"No change won: the rows show no shortcut that a new last layer removes, so {model} keeps its weights.")

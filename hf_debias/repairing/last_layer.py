@@ -10,13 +10,12 @@ from torch import Tensor, nn
 
 from hf_debias.classifiers.classifier import Classifier
 from hf_debias.classifiers.source import is_stock
-from hf_debias.classifiers.workers import can_copy
-from hf_debias.encoders.precision_choice import using_precision
-from hf_debias.errors import InputError
+from hf_debias.encoders.runner import can_copy
+from hf_debias.encoders.settings import using_precision
+from hf_debias.errors import InputError, first_line
 from hf_debias.models.modeling_debiased import DebiasedClassifier
 from hf_debias.models.modeling_doublecca import DoubleCCAForImageClassification, label_logits
-from hf_debias.repairing.features import body_of, own_features, stock_features
-from hf_debias.repairing.merging import merge_adapter
+from hf_debias.solvers.ridge import Spectrum
 from hf_debias.solvers.rows import Rows, per_row
 
 _TRIAL_ROWS = 4
@@ -44,7 +43,7 @@ class LastLayer:
         if classifier.source.model is not None:
             classifier = replace(classifier, model=copy.deepcopy(classifier.model).eval())
         model, one_each = classifier.model, [1] * len(classifier.labels)
-        merged = merge_adapter(model, classifier.name)
+        merged = _merge_adapter(model, classifier.name)
         if isinstance(model, DebiasedClassifier):
             return cls(classifier, "classifier", one_each, model.config.outputs_per_label)
         if classifier.encoder is not None:
@@ -66,9 +65,7 @@ class LastLayer:
 
     def features(self, inputs: Sequence[Any], description: str | None = None) -> tuple[Rows, dict[int, str]]:
         """The layer's inputs [n, d], through the cache, and by row why an input could not be read."""
-        if self.classifier.encoder is not None:
-            return own_features(self.classifier, self.layer, inputs, description)
-        return stock_features(body_of(self.classifier, self.path), self.layer.weight.shape[1], inputs, description)
+        return self.classifier.features(inputs, self.path, description)
 
     def logits(self, features: Rows) -> Tensor:
         """The model's logits [n, labels], with the weights that the layer has now."""
@@ -78,21 +75,30 @@ class LastLayer:
         return outputs.logsumexp(2)
 
     def anchor(self, features: Rows) -> Tensor:
-        """The logits [n, labels] that `change` starts from: the model's own, but with repeats averaged.
+        """The logits [n, labels] that `rescale` starts from: the model's own, but with repeats averaged.
 
         A model pools them in a way that would neither scale nor add up.
         """
         return label_logits(self._outputs(features).mean(2, keepdim=True), self.sizes)
 
     @torch.no_grad()
-    def change(self, scale: Tensor, weight: Tensor, bias: Tensor) -> None:
-        """Make the logits the `anchor` times `scale` [labels], plus `weight` [labels, d] and `bias` [labels]."""
-        sizes = torch.tensor(self.sizes)
-        scale, weight, bias = (part.repeat_interleave(sizes, 0) for part in (scale, weight, bias))
-        for own, added in ((self.layer.weight, weight), (self.layer.bias, bias[:, None])):
+    def rescale(self, scale: Tensor) -> None:
+        """Make the logits the `anchor` times `scale` [labels]."""
+        scale = scale.repeat_interleave(torch.tensor(self.sizes))
+        for own in (self.layer.weight, self.layer.bias):
             if own is not None:
                 averaged = own.float().cpu().reshape(len(scale), self.repeats, -1).mean(1)
-                own.copy_((averaged * scale[:, None] + added).repeat_interleave(self.repeats, 0).view_as(own))
+                own.copy_((averaged * scale[:, None]).repeat_interleave(self.repeats, 0).view_as(own))
+
+    @torch.no_grad()
+    def add(self, weight: Tensor, bias: Tensor, features: Rows) -> None:
+        """Add `weight` [labels, d] and `bias` [labels]. Typical `features` serve a layer that has no bias."""
+        if self.layer.bias is None:
+            weight = weight + bias[:, None] * constant_weights(features)
+        for own, added in ((self.layer.weight, weight), (self.layer.bias, bias)):
+            if own is not None:
+                added = added.repeat_interleave(torch.tensor(self.sizes) * self.repeats, 0)
+                own.copy_(own.float().cpu() + added.view_as(own))
 
     def _outputs(self, features: Rows) -> Tensor:
         """[n, classes, repeats]."""
@@ -103,17 +109,20 @@ class LastLayer:
 
     def _explains(self, inputs: list[Any], logits: Tensor) -> bool:
         """Whether the model's `logits` are this layer's outputs."""
-        problems: dict[int, str] = {}
         try:
-            batches = list(body_of(self.classifier, self.path).stock_batches(inputs, problems))
+            features, problems = self.classifier.trial(inputs, self.path)
         except (IndexError, RuntimeError, ValueError):  # the layer's output is not the model's last word
             return False
         tolerance = max(1e-4, 8 * torch.finfo(self.layer.weight.dtype).eps) * (1 + float(logits.abs().max()))
-        return not problems and all(
-            features.shape[1] == self.layer.weight.shape[1]
-            and torch.allclose(self.logits(features), logits[rows], rtol=0, atol=tolerance)
-            for rows, features in batches
-        )
+        return not problems and torch.allclose(self.logits(features), logits, rtol=0, atol=tolerance)
+
+
+def constant_weights(features: Rows) -> Tensor:
+    """Weights [d] whose product with features [n, d] is as near to 1 as can be."""
+    spectrum = Spectrum.of(features)
+    ridge = 0.1 * spectrum.variances[min(1, len(spectrum.variances) - 1) :].mean().clamp(min=1e-6)
+    weights = (spectrum.axes @ spectrum.mean / (spectrum.variances + ridge)) @ spectrum.axes
+    return weights / (weights @ spectrum.mean).clamp(min=1e-12)
 
 
 def _check_kind(classifier: Classifier) -> None:
@@ -134,9 +143,39 @@ def _readable(classifier: Classifier, inputs: Sequence[Any]) -> tuple[list[Any],
     """The first few inputs that can be read, with their logits."""
     for start in range(0, len(inputs), _TRIAL_ROWS):
         trial = inputs[start : start + _TRIAL_ROWS]
-        logits, problems = classifier.logits(trial)
+        logits, problems = classifier.trial(trial)
         if rows := [row for row in range(len(trial)) if row not in problems]:
             if not logits[rows].isfinite().all():
                 raise InputError(f"{classifier.name} gives NaN scores, so it predicts nothing. Check its weights.")
             return [trial[row] for row in rows], logits[rows]
     raise InputError(f"{classifier.name} can read none of the rows. {problems[0]}")
+
+
+def _merge_adapter(model: Any, name: str) -> bool:
+    """Merge in place, and say if there was an adapter. `merge_and_unload` serves only a model that peft wrapped."""
+    if not getattr(model, "peft_config", None):
+        return False
+    try:
+        if hasattr(model, "get_base_model"):
+            raise NotImplementedError("it learns prompts, and no weights")
+        _merge_children(model)
+    except (NotImplementedError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The adapter of {name} cannot be merged into its base model ({first_line(error)}), so it cannot be "
+            "repaired. LoRA adapters can."
+        ) from error
+    del model.peft_config
+    model._hf_peft_config_loaded = False  # else save_pretrained looks for an adapter to save
+    return True
+
+
+def _merge_children(module: nn.Module) -> None:
+    child: Any
+    for name, child in module.named_children():
+        if hasattr(child, "unload_and_optionally_merge_module"):
+            child = child.unload_and_optionally_merge_module(merge=True, safe_merge=False, adapter_names=None)
+        elif hasattr(child, "base_layer"):
+            child.merge()
+            child = child.get_base_layer()
+        module.add_module(name, child)
+        _merge_children(child)

@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from hf_debias.classifiers.classifier import Classifier
 from hf_debias.data.examples import Examples
 from hf_debias.data.prompts import Prompts
 from hf_debias.encoders.loading import public_name
-from hf_debias.fitting.assembly import shareable_prompts
 from hf_debias.groups.membership import Groups
-
-ADDED_TO_CONFIG = ("fit_settings", "prompts")
+from hf_debias.hub.quotations import record_prompts, withhold_quotes
+from hf_debias.repairing.last_layer import LastLayer
+from hf_debias.reporting.report import Report
 
 
 def is_repaired(config: Any) -> bool:
@@ -19,17 +18,15 @@ def is_repaired(config: Any) -> bool:
 
 
 def record_repair(
-    classifier: Classifier, examples: Examples, groups: Groups, prompts: Prompts, done: dict[str, Any]
+    layer: LastLayer, examples: Examples, groups: Groups, prompts: Prompts, report: Report, seed: int
 ) -> None:
-    """Keep what was `done`, and on what evidence. No row and no path is kept."""
+    """Keep what was done, and on what evidence. No row and no path is kept."""
+    classifier = layer.classifier
     source, config = classifier.source, classifier.model.config
     origin = source.name if source.model is None else source.model.name_or_path
-    shared, withheld = shareable_prompts(prompts, examples)
-    earlier = getattr(config, "prompts", {})
-    config.prompts = earlier | {table: earlier.get(table, {}) | entries for table, entries in shared.items()}
+    withhold_quotes(classifier.model)  # by the record of its earlier making, which this one replaces
     settings = getattr(config, "fit_settings", {})
     config.fit_settings = {key: settings[key] for key in settings.keys() - {"evaluation", "evaluated"}} | {
-        "quoted_prompts": settings.get("quoted_prompts", 0) + withheld,
         "repair": {
             "base": origin and public_name(origin),
             "base_name": (public_name(origin) or Path(origin).resolve().name) if origin else source.name,
@@ -40,6 +37,13 @@ def record_repair(
             "rows": len(examples),
             "assignment": {each.confounder.name: each.evidence.source for each in groups.memberships},
             "answers": groups.answers,
-            **done,
+            "layer": layer.path,
+            "changed": report.changed,
+            "seed": seed,
+            "memorised": report.memorised,
+            "merged_adapter": layer.merged_adapter,
+            "several_labels": len(report.outcomes) > 1,
         },
     }
+    record_prompts(classifier.model, prompts, examples)
+    report.record(classifier.model)

@@ -6,34 +6,35 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hf_debias.auditing.held_out import Attribute, audit_classifiers
-from hf_debias.auditing.report import AuditReport
+from hf_debias.auditing.held_out import Attribute
 from hf_debias.data.examples import Examples
 from hf_debias.data.images import Unreadable
-from hf_debias.encoders.encoded import Encoded, encode
+from hf_debias.encoders.encoder import Encoded, encode
 from hf_debias.errors import InputError, warn
 from hf_debias.fitting.encoders import EncoderChoice
 from hf_debias.groups.inference import infer_groups, settled
 from hf_debias.groups.membership import Groups
 from hf_debias.repairing.last_layer import LastLayer
-from hf_debias.repairing.planning import Plan
+from hf_debias.repairing.planning import RepairPlan
 from hf_debias.solvers.rows import Rows, Subset
 
 
-def find_groups(plan: Plan, encoders: EncoderChoice, seed: int, *, progress: bool) -> tuple[Encoded | None, Groups]:
+def find_groups(
+    plan: RepairPlan, encoders: EncoderChoice, seed: int, *, progress: bool
+) -> tuple[Encoded | None, Groups]:
     """The training rows' groups, with the encoding that told them if a column or keywords did not.
 
     That takes an ordinary encoder: fine-tuning leaves a classifier's features little but its labels.
     """
-    teachers = plan.evaluation.teachers if plan.evaluation else []
-    if not teachers and not any(each.is_open for each in plan.evidence):
+    to_infer = plan.evaluation.to_infer if plan.evaluation else []
+    if not to_infer and not any(each.is_open for each in plan.evidence):
         return None, Groups(plan.task.train.labels, list(map(settled, plan.evidence)))
-    encoded = encoders.encode(plan.task.train, [*plan.evidence, *teachers], progress=progress)
+    encoded = encoders.encode(plan.task.train, [*plan.evidence, *to_infer], progress=progress)
     return encoded, infer_groups(plan.evidence, encoded, plan.task.sources, seed)
 
 
 @dataclass(frozen=True)
-class Featured:
+class LayerInputs:
     """The examples that a model can read, with its last layer's `features` [n, d] and its unchanged `logits`.
 
     `kept` [n] is where they stood among all the examples.
@@ -45,7 +46,7 @@ class Featured:
     kept: Tensor
 
     @classmethod
-    def of(cls, layer: LastLayer, examples: Examples, description: str | None) -> "Featured":
+    def of(cls, layer: LastLayer, examples: Examples, description: str | None) -> "LayerInputs":
         """Run the model, and leave out with a warning what it cannot read."""
         features, problems = layer.features(examples.inputs, description)
         kept = [row for row in range(len(examples)) if row not in problems]
@@ -62,24 +63,17 @@ class Featured:
 class EvaluationRows:
     """Held-out rows with their groups, taken before the layer changes."""
 
-    plan: Plan
-    rows: Featured
+    rows: LayerInputs
     attributes: list[Attribute]
 
     @classmethod
-    def of(cls, plan: Plan, train: Any, *, progress: bool) -> "EvaluationRows | None":
+    def of(cls, plan: RepairPlan, train: Any, *, progress: bool) -> "EvaluationRows | None":
         """`train` holds the encoded training rows, if any groups have to be guessed."""
         if plan.evaluation is None:
             return None
-        rows = Featured.of(plan.layer, plan.evaluation.examples, "Running it on evaluation rows" if progress else None)
-        evaluation, description = replace(plan.evaluation, examples=rows.examples), "Encoding evaluation rows"
-        encoded = (
-            encode(rows.examples, train.encoder, description if progress else None) if evaluation.teachers else None
-        )
-        return cls(plan, rows, evaluation.attributes(train, encoded))
-
-    def audit(self, seed: int) -> tuple[dict[str, AuditReport], str]:
-        """The reports "before" and "after", the latter from the layer's weights as they now are, and their verdict."""
-        logits = {"before": self.rows.logits, "after": self.plan.layer.logits(self.rows.features)}
-        predictions = {name: self.plan.targets.predict(each, self.rows.examples) for name, each in logits.items()}
-        return audit_classifiers(predictions, self.rows.examples.references, self.attributes, seed=seed)
+        description = "Running it on evaluation rows" if progress else None
+        rows = LayerInputs.of(plan.layer, plan.evaluation.examples, description)
+        evaluation, encoded = replace(plan.evaluation, examples=rows.examples), None
+        if evaluation.to_infer:
+            encoded = encode(rows.examples, train.encoder, "Encoding evaluation rows" if progress else None)
+        return cls(rows, evaluation.attributes(train, encoded))

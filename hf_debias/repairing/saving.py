@@ -11,6 +11,7 @@ from transformers.utils import CONFIG_NAME
 
 from hf_debias.classifiers.classifier import Classifier, load_classifier
 from hf_debias.classifiers.source import ModelSource
+from hf_debias.classifiers.stock import ADDED_TO_CONFIG
 from hf_debias.encoders.cache import effective
 from hf_debias.encoders.loading import load_own_model, loading
 from hf_debias.hub.cards import write_card
@@ -20,7 +21,7 @@ from hf_debias.hub.saving import staged_model
 from hf_debias.hub.sharing import push_model
 from hf_debias.models.hub_files import optional_file
 from hf_debias.models.portable import CARD, CHART, PortableModel, take_upload_arguments
-from hf_debias.repairing.record import ADDED_TO_CONFIG, is_repaired
+from hf_debias.repairing.record import is_repaired
 
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 _PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")

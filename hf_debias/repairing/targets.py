@@ -1,116 +1,158 @@
 """How the data's labels meet a classifier's outputs."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from hf_debias.auditing.class_names import with_named_targets
-from hf_debias.auditing.label_maps import Decision, check_label_map, choose_outputs, decide, mapped
+from hf_debias.auditing.label_maps import Decision, match_labels
 from hf_debias.classifiers.classifier import Classifier
 from hf_debias.data.examples import Examples
+from hf_debias.data.values import unify
 from hf_debias.errors import InputError, listing, warn
 from hf_debias.repairing.label_sets import LabelSets
+from hf_debias.scoring.thresholds import DEFAULT_THRESHOLD
+from hf_debias.solvers.groups import group_means
+
+_FAR_BELOW_CHANCE = 0.5
+_FEWEST_ROWS_TO_TELL = 20
 
 
 @dataclass(frozen=True)
 class Choice:
-    """One decision of a model. A class scores as the best of its `outputs`, or as 0 if it has none: that is a "no"."""
+    """One decision of a model, among `labels`. For a yes or no, `positive` is the index of the flagged one.
 
-    outputs: list[list[int]]
+    A label scores as the best of its `outputs`, or as 0 if it has none: that is the "no" of an independent output.
+    """
+
+    decision: Decision
+    labels: list[str]
+    positive: int | None
+
+    @property
+    def outputs(self) -> list[list[int]]:
+        """The model's outputs that stand for each label."""
+        return list(map(self.decision.outputs_of, self.labels))
 
     def logits(self, logits: Tensor) -> Tensor:
-        """The classes' logits [n, classes], from the model's [n, labels]."""
-        return torch.stack(
-            [logits[:, own].amax(1) if own else logits.new_zeros(len(logits)) for own in self.outputs], 1
-        )
+        """The labels' logits [n, labels], from the model's [n, outputs]."""
+        columns = [logits[:, own].amax(1) if own else logits.new_zeros(len(logits)) for own in self.outputs]
+        return torch.stack(columns, 1)
 
 
 @dataclass(frozen=True)
-class OneLabel:
-    """Each row has one label, which the model picks, or to which some of its independent outputs say yes or no."""
+class Targets:
+    """A model's `choices`: one among the data's labels, or else a yes or no for each of `several` labels."""
 
+    model: str
     choices: list[Choice]
-    decision: Decision
+    several: bool
+    threshold: float
+    sets: LabelSets | None = None
+
+    @classmethod
+    def match(
+        cls,
+        classifier: Classifier,
+        examples: Examples,
+        sets: LabelSets | None,
+        label_map: Mapping[Any, Any],
+        threshold: float | None,
+        pos_label: Any,
+    ) -> "Targets":
+        """Match as `audit` does: by `label_map`, then by name, then by index."""
+        name, labels = classifier.name, examples.label_names
+        decisions = match_labels(
+            name,
+            classifier.labels,
+            classifier.independent,
+            sets.all_names if sets else labels,
+            class_names=() if sets else examples.table.classes_of(examples.layout.label_column),
+            label_map=label_map,
+            several=sets is not None,
+            one_against_rest=True,
+        )
+        several = sets is not None or len(decisions) > 1 or not set(labels) <= set(decisions[0].labels)
+        if several and classifier.independent:
+            choices = [Choice(each, each.labels, 1) for each in decisions if not sets or each.labels[1] in sets.names]
+        else:
+            several, choices = False, [_among_labels(classifier, decisions[0], labels)]
+        if pos_label is not None:
+            choices = [_with_positive(classifier, choices[0], pos_label)]
+        if threshold is not None and choices[0].positive is None:
+            raise InputError(
+                f"{name} picks the likeliest of {len(classifier.labels)} classes, so it has no threshold. "
+                "Leave out --threshold."
+            )
+        for assumption in {each.assumption for each in decisions} - {None}:
+            warn(str(assumption))
+        return cls(name, choices, several, DEFAULT_THRESHOLD if threshold is None else threshold, sets)
 
     def truths(self, examples: Examples) -> Tensor:
         """Each row's class in each choice, [n, choices]."""
-        return examples.labels[:, None]
-
-    def predict(self, logits: Tensor, examples: Examples) -> list[str]:
-        """Each row's label."""
-        column = self.decision.apply((logits if self.decision.flags is None else logits.sigmoid()).numpy())
-        return [column.names[code] for code in column.codes]
-
-
-@dataclass(frozen=True)
-class SeveralLabels:
-    """Each of the `names` is a yes or no of its own. Without `sets`, a row has only the label of that name."""
-
-    choices: list[Choice]
-    names: list[str]
-    sets: LabelSets | None = None
-
-    def truths(self, examples: Examples) -> Tensor:
-        """Whether each row has each label, [n, choices]."""
         if self.sets:
             return self.sets.flags(examples.table)
+        if not self.several:
+            return examples.labels[:, None]
         flags = nn.functional.one_hot(examples.labels, len(examples.label_names))
-        return flags[:, list(map(examples.label_names.index, self.names))]
+        return flags[:, [examples.label_names.index(choice.labels[1]) for choice in self.choices]]
 
-    def predict(self, logits: Tensor, examples: Examples) -> list[str]:
-        """A row's own label if every yes and no is right, and else another."""
-        said = torch.stack([choice.logits(logits).argmax(1) for choice in self.choices], 1)
-        wrong = (said != self.truths(examples)).any(1)
+    def predict_all(self, logits: Tensor, examples: Examples) -> list[str]:
+        """With several labels: a row's own label if every yes and no is right, and else another."""
+        scores = torch.stack([choice.logits(logits).softmax(1)[:, 1] for choice in self.choices], 1)
+        wrong = ((scores >= self.threshold) != self.truths(examples)).any(1)
         return [examples.label_names[index] for index in (examples.labels - wrong.long()).tolist()]
 
+    def check(self, logits: Tensor, examples: Examples) -> None:
+        """Refuse labels that are matched the wrong way round, since a repair would then invert the model."""
+        for choice, truths in zip(self.choices, self.truths(examples).T, strict=True):
+            scores = logits.softmax(1) if choice.decision.flags is None else logits.sigmoid()
+            choice.decision.check(self.model, scores.numpy(), [choice.labels[index] for index in truths.tolist()])
+            right, present = (choice.logits(logits).argmax(1) == truths).float(), truths.unique()
+            accuracy = float(group_means(right, truths, len(choice.labels))[present].mean())
+            if len(truths) >= _FEWEST_ROWS_TO_TELL and len(present) == 2 and accuracy < _FAR_BELOW_CHANCE / 2:
+                raise InputError(
+                    f"{self.model} has a balanced accuracy of {accuracy:.0%} on {examples.table.name}, far below "
+                    "chance, so its labels may be matched the wrong way round. Check --label-map. If the rows were "
+                    "picked for being mistakes, add ordinary ones."
+                )
 
-Targets = OneLabel | SeveralLabels
+
+def check_threshold(threshold: float | None) -> float | None:
+    """Refuse a threshold that no probability can cross."""
+    if threshold is not None and not (math.isfinite(threshold) and 0 < threshold < 1):
+        raise InputError(f"The threshold is {threshold}. Give the probability at which you act, between 0 and 1.")
+    return None if threshold is None else float(threshold)
 
 
-def match_labels(
-    classifier: Classifier, examples: Examples, sets: LabelSets | None, label_map: Mapping[Any, Any]
-) -> Targets:
-    """Match as `audit` does: by `label_map`, then by name, then by index."""
-    name, outputs, labels = classifier.name, classifier.labels, examples.label_names
-    if sets:
-        own = dict(zip(sets.all_names, choose_outputs(name, outputs, sets.all_names, label_map), strict=True))
-        return SeveralLabels([Choice([[], own[label]]) for label in sets.names], sets.names, sets)
-    class_names = examples.table.classes_of(examples.layout.label_column)
-    check_label_map(with_named_targets(label_map, class_names), outputs, labels)
-    try:
-        decision = decide(name, outputs, classifier.independent, labels, class_names, label_map)
-    except InputError:
-        if not classifier.independent or not (named := _named_outputs(classifier, labels, class_names, label_map)):
-            raise
-        return SeveralLabels([Choice([[], own]) for own in named.values()], list(named))
+def _among_labels(classifier: Classifier, decision: Decision, labels: list[str]) -> Choice:
     if decision.flags is not None:
-        choice = Choice([decision.flags if label == decision.labels[1] else [] for label in labels])
-    else:
-        choice = Choice([_positions(label, decision.labels) for label in labels])
-        if unreached := [label for label, own in zip(labels, choice.outputs, strict=True) if not own]:
-            raise InputError(
-                f"{name} has no class for {listing(unreached)}, and repair keeps a model's labels. Remove those rows, "
-                "map a class to them with --label-map, or train a new model with fit."
-            )
-        if idle := [output for output, label in zip(outputs, decision.labels, strict=True) if label not in labels]:
-            warn(f"No row has the label {listing(idle)}, so {name} may predict it less well afterwards. Add such rows.")
-    if decision.assumption:
-        warn(decision.assumption)
-    return OneLabel([choice], decision)
+        return Choice(decision, labels, labels.index(decision.labels[1]))
+    name = classifier.name
+    if unreached := [label for label in labels if not decision.outputs_of(label)]:
+        raise InputError(
+            f"{name} has no class for {listing(unreached)}, and repair keeps a model's labels. Remove those rows, "
+            "map a class to them with --label-map, or train a new model with fit."
+        )
+    if idle := [
+        output for output, label in zip(classifier.labels, decision.labels, strict=True) if label not in labels
+    ]:
+        warn(f"No row has the label {listing(idle)}, so {name} may predict it less well afterwards. Add such rows.")
+    return Choice(decision, labels, labels.index(decision.labels[1]) if len(classifier.labels) == 2 else None)
 
 
-def _named_outputs(
-    classifier: Classifier, labels: list[str], class_names: Sequence[str], label_map: Mapping[Any, Any]
-) -> dict[str, list[int]]:
-    """By label, the independent outputs of its name. One label may have none: it says no to all."""
-    numbered = {f"LABEL_{index}": label for index, label in enumerate(class_names or map(str, range(len(labels))))}
-    targets = mapped(classifier.labels, numbered | with_named_targets(label_map, class_names), labels)
-    named = {label: own for label in labels if (own := _positions(label, targets))}
-    return named if len(named) >= len(labels) - 1 else {}
-
-
-def _positions(label: str, labels: list[str]) -> list[int]:
-    return [index for index, each in enumerate(labels) if each == label]
+def _with_positive(classifier: Classifier, choice: Choice, pos_label: Any) -> Choice:
+    """The label may be named as the data or the model does."""
+    (label,) = unify([pos_label], [*choice.labels, *classifier.labels])
+    if classifier.independent or choice.positive is None:
+        raise InputError(
+            f"--pos-label is for a model that picks one of two classes, unlike {classifier.name}. Drop it."
+        )
+    if label not in choice.labels and label in classifier.labels:
+        label = choice.decision.labels[classifier.labels.index(label)]
+    if label not in choice.labels:
+        raise InputError(f"--pos-label is {label!r}, but the labels are {listing(choice.labels)}. Choose one of them.")
+    return Choice(choice.decision, choice.labels, choice.labels.index(label))

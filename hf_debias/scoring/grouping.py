@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_debias.data.labels import looks_like_ids
-from hf_debias.data.values import is_missing, unify, value_key
+from hf_debias.data.values import is_missing, looks_like_ids, unify, value_key
 from hf_debias.errors import InputError, listing
 from hf_debias.limits import MAX_GROUPS
 from hf_debias.scoring.columns import (

@@ -10,8 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
 from hf_debias.solvers.descent import descend, drawn_epochs, zero_head
-from hf_debias.solvers.group_dro import update_log_weights
-from hf_debias.solvers.groups import group_means, inverse_frequencies
+from hf_debias.solvers.groups import group_means, inverse_frequencies, update_log_weights
 from hf_debias.solvers.linear import LinearHead, Scaling
 from hf_debias.solvers.selection import Sample, best_head, hold_out, shuffled_strata
 

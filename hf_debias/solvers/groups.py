@@ -52,3 +52,8 @@ def balancing_weights(labels: Tensor, groups: Tensor) -> Tensor:
     weights = 1 / torch.bincount(groups).clamp(min=WEIGHT_FLOOR_ROWS)[groups]
     weights = weights / group_sums(weights, labels, int(labels.max()) + 1)[labels]
     return weights / weights.mean()
+
+
+def update_log_weights(log_weights: Tensor, group_losses: Tensor, step_size: float) -> Tensor:
+    """Eq. 9: q_g ← q_g exp(η L_g), then normalise. Kept as logarithms [g], so that no weight rounds to zero."""
+    return (log_weights + step_size * group_losses.detach()).log_softmax(0)

@@ -9,10 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
-from hf_debias.solvers.blas import one_blas_thread
 from hf_debias.solvers.linear import LinearHead, Scaling
 from hf_debias.solvers.rows import Rows, gather
 from hf_debias.solvers.selection import shuffled_strata
+from hf_debias.solvers.softmax import one_blas_thread
 from hf_debias.terminal import progress_bar
 
 # The objective is mean loss + penalty / 2 x ‖W‖², on centred features of mean variance one.
@@ -58,7 +58,7 @@ def fit_logistic(
             for index, head in enumerate(penalty_path(standard[kept], labels[kept], row_weights[~fold], PENALTIES)):
                 held_out[index, fold] = head(standard[rows[fold]])
             bar.update()
-        penalty, scale = _choose(held_out, labels[rows], row_weights)
+        penalty, scale = choose_penalty(held_out, labels[rows], row_weights)
         (head,) = penalty_path(standard, labels, weights, [penalty], tolerance=1e-6)
         bar.update(bar.total - bar.n)
     return scaling.for_raw_features(head, scale)
@@ -103,7 +103,7 @@ def penalty_path(
         yield LinearHead.from_sklearn(model.coef_, model.intercept_, penalty)
 
 
-def _choose(held_out: Tensor, labels: Tensor, weights: Tensor) -> tuple[float, float]:
+def choose_penalty(held_out: Tensor, labels: Tensor, weights: Tensor) -> tuple[float, float]:
     """The penalty and logit scale, from held-out logits [penalties, n, classes]."""
     losses = torch.tensor(
         [

@@ -1,4 +1,4 @@
-"""Each row's probability of each value of a confounder, from prompts, known values, or both."""
+"""Each row's probability of each value of a confounder, and the rows whose value is worth asking for."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from hf_debias.solvers.groups import group_sums, own_group_means
-from hf_debias.solvers.mixture import Cloud
+from hf_debias.solvers.known_values import UNKNOWN, KnownValues
+from hf_debias.solvers.mixture import Mixture
 from hf_debias.solvers.prompting import agreement, follow_prompts
 from hf_debias.solvers.ridge import Spectrum
 from hf_debias.solvers.rows import Rows
-from hf_debias.solvers.teaching import UNKNOWN, Lesson
 
 __all__ = ["UNKNOWN", "Belief", "infer_values"]
 
@@ -18,9 +18,9 @@ __all__ = ["UNKNOWN", "Belief", "infer_values"]
 WEAK_SKILL = 0.7
 # The prompts' own signs count half as much towards the trust with every so many known rows.
 HALVING_ROWS = 12
-# Prompts are "contradicted" if, from 0 for chance to 1, they agree less than this with what the known values teach.
+# Prompts are "contradicted" if, from 0 for chance to 1, they agree less than this with what the known values imply.
 LEAST_AGREEMENT = 0.1
-# The share of the taught log-odds that steers each round of the mixture.
+# The share of the regression's log-odds that steers each round of the mixture.
 PULL = 0.5
 
 
@@ -71,18 +71,20 @@ def infer_values(
         return _belief(_with_known(torch.full((len(labels), size), 1 / size), known), 0.0, ())
 
     spectrum = Spectrum.of(embeddings)
-    cloud = Cloud.of(embeddings, labels, size, spectrum)
+    mixture = Mixture.of(embeddings, labels, size, spectrum)
     guesses, prompted = [], None
     if prototypes is not None:
-        prompted = follow_prompts(embeddings, cloud, spectrum, prototypes, label_prototypes, seed)
+        prompted = follow_prompts(embeddings, mixture, spectrum, prototypes, label_prototypes, seed)
         if not given.any():
             return _belief(prompted.log_probabilities.exp(), prompted.skill, prompted.doubts)
         guesses = [prompted.log_probabilities, prompted.scores]
 
-    lesson = Lesson.of(embeddings, spectrum, cloud, known, asked, size, seed)
-    taught = lesson.improve(guesses)
-    mixture = cloud.sharpen(_with_known(taught.softmax(1), known), PULL * (taught - own_group_means(taught, labels)))
-    probabilities = _with_known(lesson.improve([mixture, *guesses]).softmax(1), known)
+    regression = KnownValues.of(embeddings, spectrum, mixture, known, asked, size, seed)
+    fitted = regression.improve(guesses)
+    sharpened = mixture.sharpen(
+        _with_known(fitted.softmax(1), known), PULL * (fitted - own_group_means(fitted, labels))
+    )
+    probabilities = _with_known(regression.improve([sharpened, *guesses]).softmax(1), known)
 
     skill, doubts = (prompted.skill, prompted.doubts) if prompted else (0.0, ())
     skill += (_expected_skill(probabilities, labels) - skill) * (1 - 0.5 ** (int(given.sum()) / HALVING_ROWS))
@@ -109,3 +111,21 @@ def _expected_skill(probabilities: Tensor, labels: Tensor) -> float:
     weights = counts.clamp(max=5)  # a group that may well be empty hardly counts
     share = float((right / counts.clamp(min=1e-6) * weights).sum() / weights.sum())
     return max(0.0, (share * size - 1) / (size - 1))
+
+
+def next_questions(belief: Belief, labels: Tensor, excluded: Tensor, count: int, seed: int = 0) -> list[int]:
+    """At most `count` rows, none of them `excluded` [n], whose values would help most. The labels take turns.
+
+    A row is drawn in proportion to the doubt about it, where doubt about a small group counts for more.
+    """
+    probabilities = belief.probabilities
+    shares = own_group_means(probabilities, labels).clamp(min=1e-3)
+    worth = (probabilities * (1 - probabilities) / shares).sum(1) + 1e-9
+    luck = torch.empty(len(labels)).exponential_(generator=torch.Generator().manual_seed(seed + int(excluded.sum())))
+    ranked = (worth / luck).argsort(descending=True)
+    ranked = ranked[~excluded[ranked]]
+    turn = torch.empty_like(ranked)
+    for label in labels.unique():
+        own = labels[ranked] == label
+        turn[own] = torch.arange(int(own.sum()))
+    return ranked[turn.argsort(stable=True)[:count]].tolist()

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from hf_debias.solvers.contrasts import soft_contrasts
-from hf_debias.solvers.parity import MOST_CELLS, SoftGroups, even_out
-from hf_debias.solvers.softmax import mean_loss, minimise
+from hf_debias.solvers.parity import MOST_CELLS, SoftGroups, even_biases, even_out, even_out_at_recall
+from hf_debias.solvers.softmax import inverse_temperature, mean_loss, minimise
 
 # In rows' worth of loss. It keeps the logits finite where the rows can be told apart without error.
 _PENALTY = 0.5
-# Every group gets so many rows' worth of stand-ins. They speak for an empty group, and steady a tiny one.
-STAND_IN_ROWS = 3
+# Every group gets so many rows' worth of pseudo-rows. They speak for an empty group, and steady a tiny one.
+PSEUDO_COUNT = 3
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Scores:
         """The number of labels."""
         return int(self.labels.max()) + 1
 
-    def with_stand_ins(self, seed: int) -> "Scores":
+    def with_pseudo_rows(self, seed: int) -> "Scores":
         """These rows, and a light copy of each that is moved to random values, by the shift that values cause."""
         generator, shares = torch.Generator().manual_seed(seed), torch.cat(list(self.memberships), dim=1)
         sizes = [part.shape[1] for part in self.memberships]
@@ -68,7 +68,7 @@ class Scores:
             nn.functional.one_hot(torch.randint(size, self.labels.shape, generator=generator), size) for size in sizes
         ]
         moved = self.values + (torch.cat(drawn, dim=1) - shares) @ soft_contrasts(self.values, self.labels, shares)
-        weights = STAND_IN_ROWS * min(math.prod(sizes), MOST_CELLS) / torch.bincount(self.labels)[self.labels]
+        weights = PSEUDO_COUNT * min(math.prod(sizes), MOST_CELLS) / torch.bincount(self.labels)[self.labels]
         memberships = [torch.cat(pair) for pair in zip(self.memberships, drawn, strict=True)]
         values, weights = torch.cat([self.values, moved]), torch.cat([self.weights, weights])
         return Scores(values, self.spread, self.labels.repeat(2), weights, memberships)
@@ -94,13 +94,20 @@ class Scores:
         best = minimise(loss, torch.zeros(1 + classes * (1 + width - classes)))
         return unpack(best), float(loss(best))
 
-    def evened_out(self, mix: Mix, tables: Sequence[Tensor]) -> Mix:
-        """Serve the worst group: move the biases, and each confounder's weights along its table of offsets."""
+    def evened_out(self, mix: Mix, tables: Sequence[Tensor], recall: tuple[int, float] | None = None) -> Mix:
+        """Serve the worst group: move the biases, and each confounder's weights along its table of offsets.
+
+        If a yes or no will be made at a given `recall` (the class, and the share to find), the weights serve that.
+        """
         leans = [table - table.mean(0) - table.mean(1, keepdim=True) + table.mean() for table in tables]
         parts = self.values[:, self.classes :].split([len(table) for table in tables], dim=1)
         tilts = torch.stack([part @ lean for part, lean in zip(parts, leans, strict=True)], dim=2)
         lengths = tilts.square().mean((0, 1)).sqrt().clamp(min=0.1)
-        steps, biases = even_out(mix(self.values), tilts / lengths, self.groups())
+        logits, tilts, groups = mix(self.values), tilts / lengths, self.groups()
+        steps, biases = even_out(logits, tilts, groups)
+        if recall is not None:
+            steps = steps + even_out_at_recall(logits + tilts @ steps, tilts, groups, *recall)
+            biases = even_biases(logits + tilts @ steps, groups)
         change = torch.cat([step * lean for step, lean in zip(steps / lengths, leans, strict=True)])
         return Mix(mix.scale, mix.weight + change, mix.bias + biases)
 
@@ -113,15 +120,9 @@ class Scores:
         shares = torch.cat([torch.full((part.shape[1], 1), share) for part, share in pairs])
         mix = replace(mix, weight=(erm.weight * mix.scale / erm.scale).lerp(mix.weight, shares))
         blurred = replace(self, memberships=[part.mean(0).lerp(part, share) for part, share in pairs])
-        logits = mix(self.values)
-        return replace(mix, bias=mix.bias + even_out(logits, logits.new_zeros(*logits.shape, 0), blurred.groups())[1])
+        return replace(mix, bias=mix.bias + even_biases(mix(self.values), blurred.groups()))
 
     def calibrated(self, mix: Mix) -> Mix:
         """The same predictions, with probabilities that hold where all groups are equally common."""
-        logits, weights = mix(self.values), self.groups().balancing_weights()
-
-        def loss(log_scale: Tensor) -> Tensor:
-            return mean_loss(logits * log_scale.exp(), self.labels, weights) + log_scale.square().sum() / len(logits)
-
-        scale = minimise(loss, torch.zeros(1)).exp()
+        scale = inverse_temperature(mix(self.values), self.labels, self.groups().balancing_weights())
         return Mix(mix.scale * scale, mix.weight * scale, mix.bias * scale)

@@ -23,7 +23,7 @@ _NOISE_DRAWS = 4
 
 
 @dataclass(frozen=True)
-class Cloud:
+class Mixture:
     """Rows with `labels` [n], seen by their leading principal `components` [n, k] and their `label_scores` [n, labels].
 
     A plain classifier also reads the shortcut from directions that the components miss. Its scores bring those in.
@@ -34,7 +34,7 @@ class Cloud:
     labels: Tensor
 
     @classmethod
-    def of(cls, embeddings: Rows, labels: Tensor, size: int, spectrum: Spectrum) -> "Cloud":
+    def of(cls, embeddings: Rows, labels: Tensor, size: int, spectrum: Spectrum) -> "Mixture":
         """Reduce embeddings [n, d] that have this `spectrum`, for a split into `size` values."""
         targets = nn.functional.one_hot(labels).float()
         ridge, count = Ridge.of(embeddings, targets, spectrum), COMPONENTS + size + targets.shape[1]
@@ -63,7 +63,7 @@ class Cloud:
             shares = logits.softmax(1)
         return logits.log_softmax(1).float()
 
-    def without_label_scores(self) -> "Cloud":
+    def without_label_scores(self) -> "Mixture":
         """The components alone."""
         return replace(self, label_scores=self.label_scores[:, :0])
 
@@ -82,7 +82,7 @@ class Cloud:
         def doubt_in_noise() -> float:
             noise = torch.randn(len(rows), len(axes), generator=generator) * lengths @ axes
             components, label_scores, scores = (means + noise).split([part.shape[1] for part in parts], dim=1)
-            return float(1 - Cloud(components, label_scores, labels).split(scores).exp().amax(1).mean())
+            return float(1 - Mixture(components, label_scores, labels).split(scores).exp().amax(1).mean())
 
         usual = fmean(doubt_in_noise() for _ in range(_NOISE_DRAWS))
         return max(0.0, 1 - float(1 - probabilities.amax(1).mean()) / usual) if usual > 1e-6 else 0.0

@@ -4,16 +4,17 @@ One ridge regression scores the labels and the values. The head is the labels' s
 That mix has few numbers, so a few dozen rows that break the pattern are enough to fit it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import torch
 from torch import Tensor, nn
 
 from hf_debias.solvers.linear import LinearHead
 from hf_debias.solvers.logistic import thinned
-from hf_debias.solvers.mixing import Mix, Scores
-from hf_debias.solvers.parity import margins
+from hf_debias.solvers.mixing import Scores
+from hf_debias.solvers.parity import SoftGroups
 from hf_debias.solvers.ridge import Ridge, Spectrum
 from hf_debias.solvers.rows import Rows, Subset
 from hf_debias.terminal import progress_bar
@@ -22,37 +23,22 @@ from hf_debias.terminal import progress_bar
 PENALTIES = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 # The correction is whole from this share of the way between a guess and certainty.
 FULL_TRUST = 0.3
+_UNCHANGED = 1e5  # a penalty that leaves nothing of the regression
 _MIX_ROWS = 10_000
 _SWEEPS = 10
 
 
 @dataclass(frozen=True)
-class Accuracy:
-    """The accuracy in the worst group, and over all rows as they are mixed in training."""
+class OffsetFit:
+    """The logits are the `head`'s plus `anchor_scale` times the anchor. It makes a share of the full `correction`.
 
-    worst_group: float
-    mean: float
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """Leave-one-out accuracy of a plain head, `erm`, and of the corrected one, in the groups as they are believed.
-
-    On ten data sets with true groups, the worst group's figure was within 7 points of held-out rows' for the corrected
-    head, and within 12 for ERM. With inferred groups it can be 20 points off: the less trust, the less it says.
+    `as_new` gives the logits [m, classes] that some rows [m] would get if they had not been fitted.
     """
 
-    erm: Accuracy
-    head: Accuracy
-
-
-@dataclass(frozen=True)
-class OffsetFit:
-    """The `head`, the share of the full `correction` that it makes (on average), and what to expect."""
-
     head: LinearHead
+    anchor_scale: float
     correction: float
-    forecast: Forecast
+    as_new: Callable[[Tensor], Tensor]
 
 
 def correction_for(trust: float, size: int) -> float:
@@ -79,55 +65,99 @@ def fit_offsets(
     memberships: Sequence[Tensor],
     trusts: Sequence[float],
     *,
+    anchor: Tensor | None = None,
+    recall: tuple[int, float] | None = None,
     unseen: Tensor | None = None,
     seed: int = 0,
     description: str | None = None,
 ) -> OffsetFit:
-    """Fit features [n, d] to labels [n], given one or more confounders' memberships [n, values] and the trust in each.
+    """Fit features [n, d] to labels [n], given each confounder's memberships [n, values] and the trust in each.
 
     Scores are calibrated for data in which all groups are equally common. A `description` turns the progress bar on.
+    The logits [n, classes] of an existing head can be the `anchor`: the regression then only adds what they lack.
+    For `recall`, see `Scores.evened_out`.
     If an encoder was trained on some rows, their scores flatter it. The mix then rests on those marked `unseen` [n].
     """
+    if not memberships:
+        memberships, trusts = [torch.ones(len(labels), 1)], [1.0]
     parts = [nn.functional.one_hot(labels), *memberships]
     targets, sizes = torch.cat([part.float() for part in parts], dim=1), [part.shape[1] for part in parts]
     corrections = [correction_for(trust, size) for trust, size in zip(trusts, sizes[1:], strict=True)]
-    with progress_bar(description or "", 3, unit="step", show=bool(description)) as bar:
-        ridge = Ridge.of(features, targets, Spectrum.of(features))
+    slope, centre, explained = _explained_by(anchor, targets, sizes[0])
+
+    def as_new(rows: Tensor) -> Tensor:
+        coordinates, groups = ridge.spectrum.coordinates(Subset(features, rows)), _likeliest_groups(parts)[rows]
+        added = ridge.as_new(coordinates, targets[rows] - explained[rows], penalties[best], groups)
+        return mix((explained[rows] + added) / scores.spread)
+
+    with progress_bar(description or "", 2, unit="step", show=bool(description)) as bar:
+        ridge = Ridge.of(features, targets - explained, Spectrum.of(features))
         bar.update()
         rows, weights = _sample(parts, seed, unseen)
-        labels, targets = labels[rows], targets[rows]
-        coordinates, memberships = ridge.spectrum.coordinates(Subset(features, rows)), targets.split(sizes, dim=1)[1:]
-        path = {
-            penalty: Scores.of(ridge.left_out(coordinates, targets, penalty), labels, weights, memberships)
-            for penalty in PENALTIES
-        }
+        coordinates = ridge.spectrum.coordinates(Subset(features, rows))
+        labels, memberships = labels[rows], targets[rows].split(sizes, dim=1)[1:]
+        penalties = [torch.full((sum(sizes),), penalty) for penalty in PENALTIES]
+        if anchor is not None:
+            balanced = SoftGroups.of(labels, memberships, weights).balancing_weights()
+            penalties = _anchored_penalties(ridge, coordinates, targets[rows], sizes[0], balanced)
+        left_out = (ridge.left_out(coordinates, targets[rows] - explained[rows], each) for each in penalties)
+        path = [Scores.of(explained[rows] + each, labels, weights, memberships) for each in left_out]
         tables = _offset_tables(labels, memberships, weights, sizes[0])
         offsets = torch.stack([part @ table for part, table in zip(memberships, tables, strict=True)], dim=2)
-        penalty, _ = _best(path, offsets @ torch.tensor(corrections))  # the less it corrects, the nearer to ERM's
-        mix, _ = path[penalty].fit(offsets.sum(2))
-        scores = path[penalty].with_stand_ins(seed)
-        mix = scores.calibrated(scores.held_back(scores.evened_out(mix, tables), corrections))
+        # The less it corrects, the nearer its penalty is to ERM's.
+        losses = [scores.fit(offsets @ torch.tensor(corrections))[1] for scores in path]
+        best = losses.index(min(losses))
+        mix, _ = path[best].fit(offsets.sum(2))
+        scores = path[best].with_pseudo_rows(seed)
+        mix = scores.calibrated(scores.held_back(scores.evened_out(mix, tables, recall), corrections))
         bar.update()
-        erm_penalty, erm = _best(path, torch.zeros(sizes[0]))
-        forecast = Forecast(_accuracy(erm, path[erm_penalty], seed), _accuracy(mix, path[penalty], seed))
-        bar.update()
-    weight = mix.linear(ridge.coefficients(penalty) / scores.spread).T @ ridge.spectrum.axes
-    head = LinearHead(weight, mix.bias - weight @ ridge.spectrum.mean, penalty)
-    return OffsetFit(head, sum(corrections) / len(corrections), forecast)
+    weight = mix.linear(ridge.coefficients(penalties[best]) / scores.spread).T @ ridge.spectrum.axes
+    anchor_scale = slope * float(mix.scale / scores.spread[0])
+    bias = mix.bias - weight @ ridge.spectrum.mean - anchor_scale * centre
+    head = LinearHead(weight, bias, round(float(penalties[best][0]), 6))
+    return OffsetFit(head, anchor_scale, fmean(corrections), as_new)
 
 
-def _best(path: dict[float, Scores], offsets: Tensor) -> tuple[float, Mix]:
-    """The penalty whose mix has the least loss, and that mix."""
-    fits = {penalty: scores.fit(offsets) for penalty, scores in path.items()}
-    penalty = min(fits, key=lambda penalty: fits[penalty][1])
-    return penalty, fits[penalty][0]
+def _explained_by(anchor: Tensor | None, targets: Tensor, classes: int) -> tuple[float, Tensor, Tensor]:
+    """The slope of the labels on the anchor, the anchor's mean [classes], and what that explains of targets [n, k]."""
+    if anchor is None:
+        return 0.0, torch.zeros(classes), torch.zeros(()).expand_as(targets)
+    centred = anchor - anchor.mean(0)
+    centred = centred - centred.mean(1, keepdim=True)
+    slope = max(0.0, float((centred * targets[:, :classes]).sum() / centred.square().sum().clamp(min=1e-12)))
+    return slope, anchor.mean(0), nn.functional.pad(slope * centred, (0, targets.shape[1] - classes))
+
+
+def _anchored_penalties(
+    ridge: Ridge, coordinates: Tensor, targets: Tensor, classes: int, weights: Tensor
+) -> list[Tensor]:
+    """A penalty for each target [k], for each step of the path. The first step keeps the anchor as it is.
+
+    Training can put 99% of the variance along a few leading axes, so the rest sets the scale. And the values keep the
+    penalty that suits them best, however strong the labels' is.
+    """
+    variances = ridge.spectrum.variances
+    unit = max(1e-6, float(variances[min(classes, len(variances) - 1) :].mean()))
+    path = [torch.full((targets.shape[1],), unit * penalty) for penalty in (_UNCHANGED / unit, 100.0, *PENALTIES)]
+
+    def error(penalty: Tensor) -> float:
+        errors = ridge.left_out(coordinates, targets, penalty) + ridge.target_mean - targets
+        return float(errors[:, classes:].square().sum(1) @ weights)
+
+    of_values = min(path, key=error)[classes:]
+    return [torch.cat([each[:classes], of_values]) for each in path]
+
+
+def _likeliest_groups(memberships: Sequence[Tensor]) -> Tensor:
+    groups = torch.zeros(len(memberships[0]), dtype=torch.long)
+    for membership in memberships:
+        groups = (groups * membership.shape[1] + membership.argmax(1)).unique(return_inverse=True)[1]
+    return groups
 
 
 def _sample(memberships: Sequence[Tensor], seed: int, among: Tensor | None) -> tuple[Tensor, Tensor]:
     """The rows that the mix is fitted on, and their weights. Only the largest groups lose rows."""
-    groups = torch.zeros(len(memberships[0]), dtype=torch.long)
-    for membership in memberships:
-        groups = (groups * membership.shape[1] + membership.argmax(1)).unique(return_inverse=True)[1]
+    groups = _likeliest_groups(memberships)
     pool = torch.arange(len(groups))
     if among is not None:  # a label that has no row among them must do with its others
         pool = pool[among | memberships[0][:, ~memberships[0][among].any(0)].any(1)]
@@ -153,11 +183,3 @@ def _offset_tables(labels: Tensor, memberships: Sequence[Tensor], weights: Tenso
             tables[index] = (own * (membership.T @ observed + 1) / expected).log().log_softmax(1)
             total += membership @ tables[index]
     return tables
-
-
-def _accuracy(mix: Mix, scores: Scores, seed: int) -> Accuracy:
-    """The mean is that of the real rows. In the groups, their stand-ins count too."""
-    filled = scores.with_stand_ins(seed)
-    right = (margins(mix(filled.values), filled.labels) > 0).float()
-    mean = right[: len(scores.labels)] @ scores.weights / scores.weights.sum()
-    return Accuracy(float(filled.groups().means(right).min()), float(mean))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from hf_debias.solvers.groups import group_sums
+from hf_debias.solvers.groups import group_sums, own_group_means
 from hf_debias.solvers.softmax import minimise
 
 # Of several confounders' combinations of values, only the commonest count.
@@ -16,6 +16,8 @@ TEMPERATURE = 0.05
 # A row counts as partly wrong within this many standard deviations of the boundary.
 BLUR = 0.25
 SHIFT_PENALTY = 0.005
+# The score at a given recall is a mean over about this share of the rows, so that it moves smoothly.
+_RANK_BLUR = 0.03
 
 
 @dataclass(frozen=True)
@@ -78,3 +80,24 @@ def even_out(logits: Tensor, tilts: Tensor, groups: SoftGroups) -> tuple[Tensor,
 
     steps, biases = (minimise(worst_error, torch.zeros(sum(sizes))) * unit).split(sizes)
     return steps, biases
+
+
+def even_out_at_recall(logits: Tensor, tilts: Tensor, groups: SoftGroups, positive: int, recall: float) -> Tensor:
+    """The steps [m] along `tilts` [n, 2, m] that best serve both labels' worst groups, at this recall of one label.
+
+    Such a threshold may cut through one label's rows. The least lean then decides which group has all the misses.
+    """
+    labels, own = groups.labels, groups.labels == positive
+    scores, slopes = (each[:, positive] - each[:, 1 - positive] for each in (logits, tilts))
+    unit = (scores - own_group_means(scores, labels)).std().clamp(min=1e-3)
+    sizes, weights = groups.sums(torch.ones(len(labels))), groups.shares[own].sum(1)
+
+    def worst_errors(steps: Tensor) -> Tensor:
+        tilted = (scores / unit + slopes @ steps) / BLUR
+        ranked, order = tilted[own].sort()
+        nearness = -((weights[order].cumsum(0) / weights.sum() - (1 - recall)) / _RANK_BLUR).square()
+        flagged = torch.sigmoid(tilted - ranked @ nearness.softmax(0))
+        errors = groups.sums(torch.where(own, 1 - flagged, flagged)) / sizes.clamp(min=0.5)
+        return TEMPERATURE * (errors / TEMPERATURE).logsumexp(1).mean() + SHIFT_PENALTY * steps.square().sum()
+
+    return minimise(worst_errors, torch.zeros(tilts.shape[2])) * unit

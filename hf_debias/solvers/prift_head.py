@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from hf_debias.solvers.group_dro import update_log_weights
-from hf_debias.solvers.groups import group_means
+from hf_debias.solvers.groups import group_means, update_log_weights
 from hf_debias.solvers.rows import Rows
 
 # Table 6. The paper gives no step size for Eq. 9; its authors use 0.05 to 0.1.

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from hf_debias.solvers.contrasts import soft_contrasts
 from hf_debias.solvers.groups import group_means, own_group_means
-from hf_debias.solvers.mixture import Cloud, standardised
+from hf_debias.solvers.mixture import Mixture, standardised
 from hf_debias.solvers.refinement import PROMPT_PULL
 from hf_debias.solvers.ridge import Spectrum
 from hf_debias.solvers.rows import Rows, times
@@ -44,17 +44,22 @@ class Prompted:
 
 
 def follow_prompts(
-    embeddings: Rows, cloud: Cloud, spectrum: Spectrum, prototypes: Tensor, label_prototypes: Tensor | None, seed: int
+    embeddings: Rows,
+    mixture: Mixture,
+    spectrum: Spectrum,
+    prototypes: Tensor,
+    label_prototypes: Tensor | None,
+    seed: int,
 ) -> Prompted:
     """Split embeddings [n, d] by the values' prototypes [values, d], and judge the split."""
     directions = prototypes - prototypes.mean(0)
     scores = standardised(times(embeddings, directions))
     if scores.std() < 0.5:  # the prompts are all alike, or the rows are
         return Prompted(scores * 0, (scores * 0).log_softmax(1), 0.0, ("unrelated",))
-    log_probabilities = cloud.split(scores)
+    log_probabilities = mixture.split(scores)
     probabilities = log_probabilities.exp()
-    distinctness = cloud.distinctness(scores, probabilities, seed)
-    labels, distinct = cloud.labels, distinctness >= DISTINCT
+    distinctness = mixture.distinctness(scores, probabilities, seed)
+    labels, distinct = mixture.labels, distinctness >= DISTINCT
     relevance = _relevance(
         directions, spectrum, agreement(scores.argmax(1), probabilities.argmax(1), len(directions)), distinct
     )
@@ -70,7 +75,7 @@ def follow_prompts(
     elif linked and not distinct and not _tells_labels(named, labels):
         doubts = ["label", *doubts]  # the rows alone cannot tell a faint confounder from the label
     if distinct:  # such clusters need no help from the labels' scores, which would add rows that are merely hard
-        log_probabilities = cloud.without_label_scores().sharpen(probabilities, PROMPT_PULL * scores)
+        log_probabilities = mixture.without_label_scores().sharpen(probabilities, PROMPT_PULL * scores)
     return Prompted(scores, log_probabilities, skill, tuple(doubts))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from hf_debias.solvers.groups import own_group_means
 from hf_debias.solvers.rows import Mapped, Rows, cross_products, per_row, row_mean
 
 
@@ -49,13 +50,27 @@ class Ridge:
         products = cross_products(targets - target_mean, Mapped(rows, lambda block, _: block - spectrum.mean))
         return cls(spectrum, spectrum.axes @ products.float().T / len(rows), target_mean)
 
-    def coefficients(self, penalty: float) -> Tensor:
-        """The weights [d, k] of the coordinates."""
-        return self.covariances / (self.spectrum.variances + penalty)[:, None]
+    def coefficients(self, penalty: float | Tensor) -> Tensor:
+        """The weights [d, k] of the coordinates, under one penalty or one for each target [k]."""
+        return self.covariances / (self.spectrum.variances[:, None] + penalty)
 
-    def left_out(self, coordinates: Tensor, targets: Tensor, penalty: float) -> Tensor:
+    def left_out(self, coordinates: Tensor, targets: Tensor, penalty: float | Tensor) -> Tensor:
         """For fitted rows [m, d] and their targets [m, k], what a fit to the other rows adds to their mean target."""
         count, deviations = self.spectrum.count, targets - self.target_mean
-        leverage = (1 + coordinates.square() @ (1 / (self.spectrum.variances + penalty))[:, None]) / count
+        leverage = (1 + coordinates.square() @ (1 / (self.spectrum.variances[:, None] + penalty))) / count
         predicted = (coordinates @ self.coefficients(penalty) - leverage * deviations) / (1 - leverage).clamp(min=1e-5)
         return predicted + deviations / max(1, count - 1)
+
+    def as_new(self, coordinates: Tensor, targets: Tensor, penalty: float | Tensor, groups: Tensor) -> Tensor:
+        """Like `left_out`, but what this very fit would add for new rows like these, which have `groups` [m].
+
+        Leaving a row out also makes its group smaller. That shifts a tight group by more than its rows differ, so
+        here only what is peculiar to the row is left out.
+        """
+        fitted, inverse = coordinates @ self.coefficients(penalty), 1 / (self.spectrum.variances[:, None] + penalty)
+        peculiar, whole = (
+            each.square() @ inverse for each in (coordinates - own_group_means(coordinates, groups), coordinates)
+        )
+        return fitted.lerp(
+            self.left_out(coordinates, targets, penalty), (peculiar / whole.clamp(min=1e-12)).clamp(max=1)
+        )

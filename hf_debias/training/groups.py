@@ -7,8 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hf_debias.data.labels import looks_like_ids
-from hf_debias.data.values import natural_order
+from hf_debias.data.values import looks_like_ids, natural_order
 from hf_debias.errors import InputError, listing, warn
 from hf_debias.limits import MAX_GROUPS
 from hf_debias.training.rows import group_names, is_streamed, read_column, read_from_rows, read_group_cells

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from hf_debias.solvers.group_dro import update_log_weights
-from hf_debias.solvers.groups import group_sums
+from hf_debias.solvers.groups import group_sums, update_log_weights
 from hf_debias.solvers.offsets import label_offsets
 
 GROUP_BALANCED = ("group_dro", "reweight")

@@ -7,20 +7,18 @@ from dataclasses import replace
 from typing import Any
 
 from hf_debias.data.prompts import read_prompts
-from hf_debias.encoders.backends import DEFAULT_BACKEND
 from hf_debias.encoders.language_model import check_endpoint
 from hf_debias.encoders.loading import public_name
-from hf_debias.encoders.precision_choice import takes_precision
+from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.errors import InputError
+from hf_debias.hub.quotations import record_prompts
 from hf_debias.models.modeling_doublecca import DoubleCCAForImageClassification
 from hf_debias.terminal import console
-from hf_debias.zeroshot.attribute_bias import attribute_bias_score
 from hf_debias.zeroshot.classes import scored_classes
-from hf_debias.zeroshot.heads import Head, Words
+from hf_debias.zeroshot.heads import Head, Words, load_words
 from hf_debias.zeroshot.images import read_labeled, read_unlabeled
 from hf_debias.zeroshot.language_model import write_sentences
 from hf_debias.zeroshot.learning import encode_examples, learned_head
-from hf_debias.zeroshot.loading import load_words
 from hf_debias.zeroshot.settings import (
     DEFAULT_BACKBONE,
     DEFAULT_CALIBRATION,
@@ -32,7 +30,7 @@ from hf_debias.zeroshot.settings import (
     check_settings,
     default_method,
 )
-from hf_debias.zeroshot.summary import describe
+from hf_debias.zeroshot.summary import attribute_bias_score, describe
 
 
 @takes_precision
@@ -155,11 +153,11 @@ def _assemble(words: Words, head: Head, record: dict[str, Any]) -> DoubleCCAForI
             "kinds_per_label": head.kinds_per_label,
             "num_contexts": head.weight.shape[1],
             "adapter_size": head.adapter.down.out_features if head.adapter else None,
-            "prompts": words.prompts.to_dict(),
             "fit_settings": record,
         }
     )
     model = DoubleCCAForImageClassification(config, encoder.tower)
+    record_prompts(model, words.prompts, images=True)
     model.class_head.load_state_dict({"weight": head.weight.flatten(0, 1), "bias": head.bias.flatten()})
     model.adapter = head.adapter and head.adapter.requires_grad_()
     model.image_processor = encoder.processor

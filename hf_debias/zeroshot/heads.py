@@ -2,13 +2,15 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
 from hf_debias.data.prompts import Confounder, Prompts
 from hf_debias.encoders.backbone import Backbone, TextTower
+from hf_debias.encoders.choice import load_backbone
+from hf_debias.encoders.settings import DEFAULT_BACKEND, check_backend
 from hf_debias.models.modeling_doublecca import Adapter, label_logits
 from hf_debias.zeroshot.augmentation import augmented_sentences, waffle_sentences
 from hf_debias.zeroshot.bank import BLANKS
@@ -160,3 +162,17 @@ def _contrast(vectors: Tensor, probes: Tensor) -> Tensor:
 
 def _means(embedded: Sequence[Tensor]) -> Tensor:
     return torch.stack([rows.mean(0) for rows in embedded])
+
+
+def load_words(
+    prompts: Prompts, backbone: str, sentence_encoder: str | None, *, progress: bool, backend: str = DEFAULT_BACKEND
+) -> Words:
+    """The prompts with their encoders. Only DoubleCCA needs a `sentence_encoder`. `backend` runs images."""
+    check_backend(backend)
+    loaded, second_encoder = load_backbone(backbone), None
+    loaded = replace(loaded, images=replace(loaded.images, backend=backend))
+    if sentence_encoder is not None:
+        from hf_debias.encoders.sentences import load_sentence_encoder  # slow to import
+
+        second_encoder = load_sentence_encoder(sentence_encoder)
+    return Words(prompts, loaded, second_encoder, [], progress)

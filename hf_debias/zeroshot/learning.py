@@ -1,21 +1,22 @@
 """What the user's images add to a head that was built from words."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from hf_debias.data import examples as labelled
+from hf_debias.data.examples import Examples, copy_key
 from hf_debias.data.layout import Layout
 from hf_debias.data.table import Table
-from hf_debias.encoders.encoded import Encoded
+from hf_debias.encoders.encoder import Encoded
 from hf_debias.errors import listing, warn
 from hf_debias.groups.doubts import faults_of_prompts, group_counts
 from hf_debias.groups.evidence import Sources
 from hf_debias.groups.inference import infer_groups
 from hf_debias.groups.membership import Groups
 from hf_debias.zeroshot.adapter import train_adapter
-from hf_debias.zeroshot.balancing import balanced_head
+from hf_debias.zeroshot.balancing import balanced_head, judged_head
 from hf_debias.zeroshot.fairerclip import fairer_head
 from hf_debias.zeroshot.heads import Head, Words, build_head, prototypes
 from hf_debias.zeroshot.images import MIN_IMAGES_PER_LABEL, Images, scarce_labels
@@ -23,20 +24,23 @@ from hf_debias.zeroshot.settings import IMAGE_METHODS, Settings
 
 
 @dataclass(frozen=True)
-class Examples:
+class ImageEmbeddings:
     """The embeddings [n, d] of images to learn from, and their label ids [n] if those are to be used."""
 
     embeddings: Tensor
     labels: Tensor | None = None
 
 
-def encode_examples(images: Images, words: Words) -> Examples:
-    """The readable images, encoded by the backbone."""
+def encode_examples(images: Images, words: Words) -> ImageEmbeddings:
+    """The readable images, without copies, encoded by the backbone."""
     embeddings, rows = images.encode(words.backbone.images, progress=words.progress)
-    return Examples(embeddings, None if images.labels is None else images.labels[rows])
+    labels = torch.zeros_like(rows) if images.labels is None else images.labels[rows]
+    keys = zip((copy_key(images.sources[row]) for row in rows.tolist()), labels.tolist(), strict=True)
+    distinct = sorted({key: place for place, key in enumerate(keys)}.values())
+    return ImageEmbeddings(embeddings[distinct], None if images.labels is None else labels[distinct])
 
 
-def learned_head(words: Words, settings: Settings, examples: Examples | None, record: dict[str, Any]) -> Head:
+def learned_head(words: Words, settings: Settings, examples: ImageEmbeddings | None, record: dict[str, Any]) -> Head:
     """The method's head, after what it learns from the `examples`, if any. What was done goes into `record`."""
     head = build_head(words, settings)
     if examples is None:
@@ -64,7 +68,11 @@ def learned_head(words: Words, settings: Settings, examples: Examples | None, re
             embeddings, labels, ids, head, seed=seed, progress=words.progress
         )
         return replace(head, adapter=adapter)
-    return balanced_head(head, embeddings, groups, guessed=guessed, seed=seed, progress=words.progress)
+    if guessed:  # such labels cannot judge the words that guessed them
+        return balanced_head(head, embeddings, groups, guessed=True, seed=seed, progress=words.progress)
+    head, race = judged_head(head, embeddings, groups, seed=seed, progress=words.progress)
+    record["race"] = asdict(race)
+    return head
 
 
 def _groups(
@@ -73,7 +81,7 @@ def _groups(
     """The groups as `fit` infers them from prompts, and their sizes by confounder, label and value."""
     # The user's table stays behind, so that no confounder column can be read.
     table, names = Table.from_columns("the images", {}), list(words.prompts.labels)
-    examples = labelled.Examples(table, Layout(image_column="image"), [None] * len(labels), labels, names)
+    examples = Examples(table, Layout(image_column="image"), [None] * len(labels), labels, names)
     encoder = replace(words.backbone.images, sentences=words.backbone.texts.encode)
     sources = Sources(words.prompts)
     groups = infer_groups(sources.read(examples), Encoded(examples, embeddings, encoder), sources, seed)

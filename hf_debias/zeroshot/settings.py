@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from hf_debias.data.prompts import Prompts
-from hf_debias.encoders.defaults import DEFAULT_BACKBONE as DEFAULT_BACKBONE
+from hf_debias.encoders.settings import DEFAULT_BACKBONE as DEFAULT_BACKBONE
 from hf_debias.errors import InputError, listing, warn
 
 DEFAULT_SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L12-v2"

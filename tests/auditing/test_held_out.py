@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 
 from hf_debias import audit
-from hf_debias.auditing.console import side_by_side
 from hf_debias.auditing.held_out import Attribute, audit_classifiers
-from hf_debias.terminal import as_plain_text
 
 RNG = np.random.default_rng(0)
 Y, STYLE, TOPIC = RNG.integers(2, size=(3, 800))
@@ -21,7 +19,7 @@ def test_known_groups_give_the_plain_audit():
     reports, sentence = audit_classifiers(PREDICTIONS, Y, [style(800)])
     assert reports["ours"].to_dict() == audit(predictions=PREDICTIONS, references=Y, groups={"style": STYLE}).to_dict()
     assert sentence.endswith("a gain.")
-    assert "~" not in as_plain_text(side_by_side(reports))
+    assert "~" not in str(reports["ours"])
 
 
 @pytest.mark.parametrize(("answers", "gain"), [(0, False), (2, False), (200, True)])
@@ -30,7 +28,7 @@ def test_estimates_are_marked_everywhere_and_only_answers_show_a_gain(answers, g
     report = reports["ours"]
     assert (report.comparison.significant, "gain" in sentence, report.inference.answers) == (gain, gain, answers)
     assert report.comparison.difference == report.worst_group_accuracy - reports["erm"].worst_group_accuracy
-    for view in (as_plain_text(side_by_side(reports)), str(report), report._repr_html_()):
+    for view in (str(report), report._repr_html_()):
         assert "estimates that can be wrong" in " ".join(view.split())
         assert all(f"~{group.accuracy:.1%}" in view for group in report.groups if group.count)
         assert f"~{report.accuracy:.1%}" not in view or report.accuracy in [g.accuracy for g in report.groups]

@@ -1,14 +1,11 @@
 """The terminal table and the page."""
 
-import io
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from rich.console import Console
 
 from hf_debias import InputError, audit
-from hf_debias.auditing.console import side_by_side
 
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
 
@@ -80,13 +77,3 @@ def test_of_many_groups_the_worst_is_shown():
     report = audit(predictions=groups != 271, references=[1] * 600, groups=groups)
     assert len(str(report).splitlines()) < 70
     assert ["1", "271", "2", "0.0%"] in [line.split()[:4] for line in str(report).splitlines()]
-
-
-def test_side_by_side_fits_80_columns_without_losing_a_figure():
-    groups = {"style": ["a rather long name for a group"] * 4 + ["b"] * 4}
-    before, after = (audit(**F | {"groups": groups, "predictions": F[name]}) for name in ("predictions", "references"))
-    console = Console(file=io.StringIO(), width=80)
-    console.print(side_by_side({"before": before, "after": after}))
-    lines = [" ".join(line.split()) for line in console.file.getvalue().splitlines()]
-    assert "0 b 2 0.0% (0.0 to 65.8) 100.0% (34.2 to 100.0)" in lines
-    assert lines[-1] == "worst group 0.0% (0.0 to 92.1) 100.0% (15.8 to 100.0)"

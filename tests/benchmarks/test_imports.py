@@ -13,7 +13,7 @@ ROOT = Path(benchmarks.__file__).parent
 IMPORT = re.compile(r"^ *(?:from (hf_debias[\w.]*) import (\([^)]*\)|.*)|import (hf_debias\.[\w.]+))", re.MULTILINE)
 EXCEPTIONS = {
     # No public function returns embeddings, or encodes without setting up.
-    "tables/encoding_speed.py": {"encoders.choice.load_encoder", "encoders.precision_choice.using_precision"},
+    "tables/encoding_speed.py": {"encoders.choice.load_encoder", "encoders.settings.using_precision"},
     # None only reads a table.
     "tables/reading_speed.py": {"data.tables.read_table"},
     # The paper's ablation takes out steps that no option turns off.
@@ -24,6 +24,12 @@ EXCEPTIONS = {
         "scoring.intervals.headline_intervals",
         "scoring.scores.GroupScores",
         "scoring.scores.score_groups",
+    },
+    # Hundreds of repairs on embeddings, without a pass through the encoder for each.
+    "tables/judge.py": {
+        *("data.prompts.Confounder", "encoders.choice.load_encoder", "fixes.fix.Problem", "fixes.offsets.Offsets"),
+        *("groups.evidence.Evidence", "groups.inference.settled", "groups.membership.Groups"),
+        "repairing.refitting.refit",
     },
     # No model makes random mistakes.
     "tables/slices.py": {"discovery.api"},

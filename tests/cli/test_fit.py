@@ -33,7 +33,7 @@ def test_fit_reports_groups_examples_and_evaluation(fit, write_csv, reviews):
     assert result.status == 0
     pairs = list(zip(reviews()["label"], reviews()["style"], strict=True))
     assert f"toxic {pairs.count(('toxic', 'old'))} {pairs.count(('toxic', 'new'))}" in " ".join(result.stdout.split())
-    for part in ("Cramér's V 0.", "[red]", "erm", "offsets", "worst group", "Verdict"):
+    for part in ("Cramér's V 0.", "[red]", "before", "biases only", "worst group", "Verdict"):
         assert part in result.stdout
     assert "\x1b" not in result.stdout
     assert "Fitting" in result.stderr

@@ -50,7 +50,7 @@ def test_the_table_says_which_group_labels_each_method_used(compare):
     comparison = compare()
     assert {result.method: result.group_labels for result in comparison.results} == {
         **dict.fromkeys(["erm", "zero-shot", "class-balanced", "xrm"], "none"),
-        **dict.fromkeys(["offsets", "prift", "prift-refined"], "none (inferred)"),
+        **dict.fromkeys(["offsets", "prift", "prift-refined", "biases-only"], "none (inferred)"),
         **dict.fromkeys(["jtt", "afr", "ccr"], "val (tuning)"),
         **dict.fromkeys(["group-balanced", "leace", "inlp", "offsets:oracle", "prift-refined:oracle"], "train"),
         "dfr": "val (fitting)",
@@ -70,11 +70,12 @@ def test_a_method_that_the_data_rules_out_is_left_out_with_its_reason(compare, r
     train = reviews(60)
     train["label"] = [int(label == "toxic") for label in train["label"]]
     train["style"][0] = None
-    test = {**train, "style": reviews(60)["style"]}
+    test = reviews(60, seed=1) | {"label": train["label"]}
     with pytest.warns(DebiasWarning, match="Leaving out zero-shot: .* words for the labels"):
         results = compare(train, {"confounders": review_prompts["confounders"]}, eval_data=test).results
     assert {result.method for result in results} == {
         "erm",
+        "biases-only",
         "offsets",
         "prift",
         "prift-refined",
@@ -144,8 +145,8 @@ def test_evaluation_rows_without_the_column_are_scored_on_inferred_groups(compar
     assert inferred.results[0].worst_group_accuracy == pytest.approx(true.worst_group_accuracy, abs=0.06)
 
 
-def test_evaluating_on_the_training_rows_is_warned_of(compare, reviews):
-    with pytest.warns(DebiasWarning, match="also training or validation texts"):
+def test_evaluating_on_the_training_rows_is_refused(compare, reviews):
+    with pytest.raises(InputError, match="No evaluation row is left"):
         compare(reviews(60), eval_data=reviews(60), methods="erm")
 
 
@@ -166,6 +167,7 @@ def test_a_total_row_is_left_out_as_in_fit(compare, reviews, write_csv):
 def test_a_difference_within_noise_is_not_called_a_gain(compare, reviews):
     comparison = compare(eval_data=reviews(12, skew=0.5, seed=1), methods=["erm", "offsets"])
     assert "within noise" in comparison.verdict
+    assert all("biases-only" in view for view in (comparison.verdict, str(comparison), comparison._repr_html_()))
     assert comparison.to_pandas().set_index("method")["accuracy"].to_dict() == {
         result.method: result.accuracy for result in comparison.results
     }

@@ -17,7 +17,7 @@ from hf_debias.data.tables import read_table
 from hf_debias.encoders import sentences
 from hf_debias.encoders.backbone import TextTower, load_transformers_backbone
 from hf_debias.encoders.image import ImageEncoder
-from hf_debias.zeroshot import loading
+from hf_debias.zeroshot import heads
 from hf_debias.zeroshot.settings import METHODS
 
 KINDS = {"kinds": {"dog": ["a pug", "a collie"], "wolf": ["a grey wolf", "a red wolf"]}}
@@ -49,7 +49,7 @@ def loads(backbones, photos, monkeypatch):
         return normalize(noise - (noise @ centre)[:, None] * centre)
 
     tower = TextTower(embed, 24, "scattered")
-    monkeypatch.setattr(loading, "load_backbone", lambda _: loaded.append("backbone") or replace(backbone, texts=tower))
+    monkeypatch.setattr(heads, "load_backbone", lambda _: loaded.append("backbone") or replace(backbone, texts=tower))
     monkeypatch.setattr(sentences, "load_sentence_encoder", lambda _: loaded.append("sentences") or tower)
     return loaded
 
@@ -141,6 +141,6 @@ def test_the_prompts_and_columns_decide_what_is_compared(loads, prompts, photos)
     ],
 )
 def test_bad_input_is_refused_before_any_model_loads(tables, options, message, prompts, photos, monkeypatch):
-    monkeypatch.delattr(loading, "load_backbone")
+    monkeypatch.delattr(heads, "load_backbone")
     with pytest.raises(InputError, match=message):
         compare(photos, prompts | tables, **options)

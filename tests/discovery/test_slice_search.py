@@ -16,7 +16,7 @@ from hf_debias.discovery.slices.errors import RowErrors
 from hf_debias.discovery.slices.kinds import KINDS
 from hf_debias.discovery.slices.search import find_slices
 from hf_debias.discovery.swaps import _changes, _edited
-from hf_debias.encoders.encoded import Encoded
+from hf_debias.encoders.encoder import Encoded
 
 ROWS = 900
 RNG = np.random.default_rng(0)

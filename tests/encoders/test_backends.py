@@ -9,11 +9,11 @@ from safetensors.torch import load_file
 import hf_debias
 from hf_debias import DebiasWarning, InputError
 from hf_debias.encoders import precision, runner
-from hf_debias.encoders.backends import check_backend
 from hf_debias.encoders.choice import load_encoder
 from hf_debias.encoders.image import ImageEncoder
 from hf_debias.encoders.int8 import use_int8
 from hf_debias.encoders.loading import best_device
+from hf_debias.encoders.settings import check_backend
 from hf_debias.encoders.text import TextEncoder
 from hf_debias.models.image_tower import ImageTower
 

@@ -12,8 +12,7 @@ from torch.testing import assert_close
 
 from hf_debias import InputError
 from hf_debias.encoders import disk_rows
-from hf_debias.encoders.backbones import load_backbone
-from hf_debias.encoders.choice import encoder_of, load_encoder
+from hf_debias.encoders.choice import encoder_of, load_backbone, load_encoder
 from hf_debias.models.portable import PortableModel
 
 LABELS = {"id2label": {0: "wolf", 1: "dog"}, "label2id": {"wolf": 0, "dog": 1}}

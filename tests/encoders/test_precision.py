@@ -16,7 +16,7 @@ from hf_debias.encoders import precision
 from hf_debias.encoders.choice import load_encoder
 from hf_debias.encoders.linears import inference_copy, speed_up
 from hf_debias.encoders.precision import BFLOAT16, embed_in, precision_of
-from hf_debias.encoders.precision_choice import using_precision
+from hf_debias.encoders.settings import using_precision
 from hf_debias.encoders.text import TextEncoder
 
 ROWS = [("good",), ("thou hath a bad place",), ("lol it was great dude",), ("not bad",)]

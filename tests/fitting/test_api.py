@@ -1,5 +1,4 @@
 import random
-import re
 
 import pandas as pd
 import pytest
@@ -72,7 +71,10 @@ def shortcut_data(counts, seed):
             for _ in range(count):
                 cue = cues[label] if rng.random() < 0.8 else "the"
                 filler = " ".join(rng.choices(["a", "food", "place", "was", *cues], k=3))
-                rows.append({"text": f"{words} {cue} {cue} {filler} {words}", "label": label, "style": style})
+                order = " ".join(
+                    rng.sample(["is", "it", "not", "never", "query", ":", "."], 7)
+                )  # so that none is a copy
+                rows.append({"text": f"{words} {cue} {cue} {filler} {words} {order}", "label": label, "style": style})
     return rows
 
 
@@ -236,10 +238,10 @@ def test_prompts_that_are_training_texts_stay_out_of_the_saved_model(fit, review
 
 @pytest.mark.parametrize("method", ["offsets", "prift-refined"])
 def test_the_verdict_foretells_the_gain_that_is_then_measured(fit, method):
-    train, test = shortcut_data([[280, 20], [20, 280]], seed=0), shortcut_data([[200, 200]] * 2, seed=1)
-    expected = fit(train, None, group_column="style", method=method, verbose=True).config.fit_settings["verdict"]
-    foretold = re.search(r"should gain \(about (\d+)% to (\d+)%\)", expected["expected"]).groups()
+    train, test = shortcut_data([[560, 40], [40, 560]], seed=0), shortcut_data([[200, 200]] * 2, seed=1)
+    (outcome,) = hf_debias.Report.of(fit(train, None, group_column="style", method=method, verbose=True)).outcomes
+    foretold = [outcome.race.figures[name].worst_group for name in ("no change", method)]
     model = fit(train, None, group_column="style", eval_data=test, method=method)
-    verdict = model.config.fit_settings["verdict"]
-    assert [int(each) / 100 for each in foretold] == pytest.approx(list(worst_groups(model).values()), abs=0.2)
-    assert "The fix holds" in verdict["next_step"]
+    assert foretold == pytest.approx(list(worst_groups(model).values()), abs=0.2)
+    assert (outcome.race.gain.low > 0, hf_debias.Report.of(model).shows_gain) == (True, True)
+    assert "The fix holds" in model.config.fit_settings["verdict"]["next_step"]

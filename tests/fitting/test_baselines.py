@@ -8,9 +8,11 @@ import hf_debias
 from hf_debias import InputError
 from hf_debias.encoders import disk_rows
 from hf_debias.encoders.text import TextEncoder
-from hf_debias.fitting.methods import METHODS, method_named
+from hf_debias.fixes import FIXES, fix_named
 
-BASELINES = {name: method_named(name) for name in METHODS if method_named(name).is_baseline}
+BASELINES = {
+    name: fix_named(name) for name in FIXES if name not in ("erm", "biases-only", "offsets") and "prift" not in name
+}
 
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
 
@@ -40,7 +42,7 @@ def test_each_baseline_saves_an_ordinary_model_that_beats_guessing(method, fit, 
     card = (tmp_path / "README.md").read_text()
     assert f"`{method}`" in card
     assert "projects a shortcut" not in card
-    assert ("True values of style" in card) == BASELINES[method].uses_groups
+    assert ("True values of style" in card) == BASELINES[method].uses_groups()
 
 
 def test_zero_shot_takes_the_nearest_label_prompt(fit, tiny_encoder, review_prompts, reviews):

@@ -1,5 +1,7 @@
 """Images go wherever texts go."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 import tomli_w
@@ -7,11 +9,11 @@ import torch
 import transformers as tf
 from datasets import Dataset
 from datasets import Image as ImageFeature
-from PIL import Image
+from PIL import Image, ImageOps
 
 import hf_debias
 from hf_debias import DebiasWarning, InputError
-from hf_debias.fitting.methods import METHODS
+from hf_debias.fixes import FIXES
 from tests.fitting.fine_tuning.conftest import let_tuned_win
 
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
@@ -31,6 +33,16 @@ def rows(image_folder):
     return frame.assign(file_name=[str(image_folder / name) for name in frame["file_name"]])
 
 
+@pytest.fixture
+def mirrored(rows, tmp_path):
+    """Other images of the same kind."""
+    (tmp_path / "mirrored").mkdir()
+    paths = [str(tmp_path / "mirrored" / f"{row}.png") for row in range(len(rows))]
+    for source, path in zip(rows["file_name"], paths, strict=True):
+        ImageOps.mirror(Image.open(source)).save(path)
+    return rows.assign(file_name=paths)
+
+
 @pytest.fixture(scope="module")
 def resnet(tmp_path_factory):
     folder = tmp_path_factory.mktemp("resnet")
@@ -46,10 +58,10 @@ def accuracy_in_pipeline(model, rows, folder):
     return (rows["label"] == [result[0]["label"] for result in results]).mean()
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_gives_a_model_whose_pipeline_agrees_with_its_evaluation(method, fit, rows, tmp_path):
-    model = fit(method=method, eval_data=rows)
-    accuracy = accuracy_in_pipeline(model, rows, tmp_path / "model")
+@pytest.mark.parametrize("method", FIXES)
+def test_every_method_gives_a_model_whose_pipeline_agrees_with_its_evaluation(method, fit, mirrored, tmp_path):
+    model = fit(method=method, eval_data=mirrored)
+    accuracy = accuracy_in_pipeline(model, mirrored, tmp_path / "model")
     assert accuracy == pytest.approx(model.config.fit_settings["evaluation"][method]["accuracy"])
     assert accuracy > 0.9 or method == "zero-shot"
     assert "# An image classifier" in (tmp_path / "model" / "README.md").read_text()
@@ -91,11 +103,12 @@ def test_fine_tuning_trains_the_tower(fit, resnet, rows, tmp_path, monkeypatch):
     assert accuracy_in_pipeline(tuned, rows, tmp_path / "model") > 0.9
 
 
-def test_an_unreadable_image_costs_its_row_alone(fit, image_folder, rows):
+def test_an_unreadable_image_costs_its_row_alone(fit, image_folder, rows, mirrored):
     expected = fit(rows[1:], group_column="ground").classifier.weight
     (image_folder / "00.png").write_text("broken")
+    Path(mirrored["file_name"][0]).write_text("also broken")
     with pytest.warns(DebiasWarning, match="1 of the 60 images"):
-        model = fit(group_column="ground", eval_data=image_folder)
+        model = fit(group_column="ground", eval_data=mirrored)
     torch.testing.assert_close(model.classifier.weight, expected)
     assert model.config.fit_settings["evaluation"]["offsets"]["count"] == 59
 
@@ -133,8 +146,8 @@ def test_add_groups_keeps_the_pictures_inside_a_file(rows, tmp_path):
     assert [each.tobytes() for each in grouped["image"]] == [each.tobytes() for each in pictures]
 
 
-def test_each_table_may_have_its_own_name_for_the_images(fit, rows, prompts, backbones):
-    train, test = (rows.rename(columns={"file_name": name}) for name in ("photo", "snapshot"))
+def test_each_table_may_have_its_own_name_for_the_images(fit, rows, mirrored, prompts, backbones):
+    train, test = rows.rename(columns={"file_name": "photo"}), mirrored.rename(columns={"file_name": "snapshot"})
     assert fit(train, eval_data=test).config.fit_settings["evaluation"]["offsets"]["accuracy"] > 0.9
     options = {"backbone": backbones["siglip"], "seeds": [0], "verbose": False}
     assert hf_debias.compare(train, prompts, eval_data=train, methods=["plain"], **options).count == 60

@@ -48,7 +48,8 @@ def test_users_words_stay_text(tiny_encoder, reviews, tmp_path):
     columns = reviews()
     columns["label"] = [nasty if label == "ok" else label for label in columns["label"]]
     prompts = {"confounders": {"style": {"old": "thou hath", "new": ["lol dude", nasty]}}}
-    hf_debias.fit(columns, prompts, encoder=tiny_encoder, eval_data=columns, verbose=False).save_pretrained(tmp_path)
+    test = columns | {"text": [f"{text} ." for text in columns["text"]]}
+    hf_debias.fit(columns, prompts, encoder=tiny_encoder, eval_data=test, verbose=False).save_pretrained(tmp_path)
     page = MarkdownIt("js-default", {"html": True}).render(ModelCard.load(tmp_path / "README.md").text)
     assert "<script" not in page
     assert f"<td>{nasty.replace('<', '&lt;').replace('>', '&gt;')}</td>" in page

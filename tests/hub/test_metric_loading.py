@@ -7,8 +7,8 @@ import evaluate
 import pytest
 
 from hf_debias.auditing.spaces import write_space
-from hf_debias.data import packaged
-from hf_debias.hub.metric_loading import METRICS, metric_folder
+from hf_debias.data import paths
+from hf_debias.hub.registration import METRICS, metric_folder
 
 F = {"references": [1, 1, 0, 0, 1, 1, 0, 0], "predictions": [1, 1, 0, 0, 1, 0, 1, 1], "groups": list("aaaabbbb")}
 EXPECTED = {"worst_group_accuracy": 0.0, "equal_opportunity_gap": 0.5, "equalized_odds_gap": 1.5}
@@ -35,7 +35,7 @@ def test_several_processes_pool_their_rows(tmp_path):
 
 
 def test_a_checkout_wins_over_the_packaged_copy(tmp_path, monkeypatch):
-    monkeypatch.setattr(packaged, "__file__", str(tmp_path / "hf_debias" / "data" / "packaged.py"))
+    monkeypatch.setattr(paths, "__file__", str(tmp_path / "hf_debias" / "data" / "packaged.py"))
     (tmp_path / "metrics" / "m").mkdir(parents=True)
     assert metric_folder("m") == tmp_path / "hf_debias" / "metrics" / "m"
     (tmp_path / "pyproject.toml").touch()

@@ -5,7 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from transformers import AutoConfig, BertConfig
+from transformers import AutoConfig, AutoModel, BertConfig
 
 import hf_debias
 from hf_debias.data.examples import read_training
@@ -90,3 +90,27 @@ def test_rows_that_an_old_repair_left_in_an_encoder_are_withheld():
     config = BertConfig(encoder_config=BertConfig(prompts=left, fit_settings={"quoted_prompts": 11}))
     withhold_quotes(SimpleNamespace(config=config))
     assert config.encoder_config.prompts == {"confounders": {"style": {"old": [], "new": []}}}
+
+
+def rows_in(folder, rows):
+    text = "".join((folder / name).read_text(encoding="utf-8") for name in ("config.json", "README.md"))
+    return [row for row in rows if row in text]
+
+
+@pytest.mark.parametrize("marked", [True, False])
+def test_no_quote_is_saved_by_a_fit_or_a_repair_on_other_rows(marked, fit, reviews, tiny_encoder, tmp_path):
+    values = {name: [f"[quoted] {row}" for row in rows] for name, rows in OLD_VALUES.items()}
+    prompts, other = {"confounders": {"style": values}} if marked else SAVED / "prompts.toml", reviews(120, 0.7, seed=5)
+    fit(other, prompts, method="erm").save_pretrained(tmp_path / "fitted")
+    repaired = hf_debias.repair(SAVED / "model", other, prompts, encoder=tiny_encoder, verbose=False)
+    repaired.save_pretrained(tmp_path / "repaired")
+    assert rows_in(tmp_path / "fitted", OLD_ROWS) == rows_in(tmp_path / "repaired", OLD_ROWS) == []
+
+
+def test_an_old_model_is_saved_without_its_rows_every_time(tmp_path):
+    model = AutoModel.from_pretrained(SAVED / "model")
+    model.card_files["README.md"] = card = model.card_files["README.md"].replace(b"## Prompts", b"## Our prompts")
+    for name in ("first", "second"):
+        model.card_files["README.md"], model.card_path = card, None
+        model.save_pretrained(tmp_path / name)
+        assert rows_in(tmp_path / name, OLD_ROWS) == []

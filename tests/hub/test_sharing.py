@@ -20,7 +20,7 @@ from transformers import (
 )
 
 from hf_debias import DebiasWarning, GroupRobustTrainer, GroupRobustTrainingArguments, InputError, repair
-from hf_debias.hub.metric_loading import METRICS
+from hf_debias.hub.registration import METRICS
 
 IMAGE_MODEL = Path(__file__).parents[1] / "models" / "format_1" / "doublecca"
 DISCOVERED_MODEL = Path(__file__).parents[1] / "release" / "saved_0_1_0" / "model"

@@ -15,7 +15,7 @@ from PIL import Image
 
 import hf_debias
 from hf_debias.cli.demo_data import PROMPTS, demo_splits
-from hf_debias.encoders.defaults import DEFAULT_ENCODER
+from hf_debias.encoders.settings import DEFAULT_ENCODER
 from hf_debias.zeroshot.settings import DEFAULT_BACKBONE, DEFAULT_SENTENCE_ENCODER
 
 LABELS = ["negative", "positive"]

@@ -79,7 +79,8 @@ class Shell:
             case ["hf", *arguments]:
                 assert hf.app([*arguments, "--help"], standalone_mode=False) == 0
             case ["python" | "python3", "-m", module, *arguments]:
-                parse_script(ROOT / f"{module.replace('.', '/')}.py", arguments)
+                path = ROOT / module.replace(".", "/")
+                parse_script(path / "__main__.py" if path.is_dir() else path.with_suffix(".py"), arguments)
             case ["python" | "python3", script, *arguments]:
                 parse_script(ROOT / script, arguments)
             case ["bash", script, *_] | [".ci/run" as script]:  # tests/test_examples.py and CI run these

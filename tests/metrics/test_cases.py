@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from hf_debias import DebiasWarning, InputError
-from hf_debias.hub.metric_loading import METRICS, metric_folder
+from hf_debias.hub.registration import METRICS, metric_folder
 
 OF_CLASSES = [name for name in METRICS if name != "subgroup_auc"]
 F = {"references": [1, 1, 0, 0, 1, 1, 0, 0], "predictions": [1, 1, 0, 0, 1, 0, 1, 1], "groups": list("aaaabbbb")}

@@ -14,7 +14,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import hf_debias
-from hf_debias import DebiasWarning, InputError, repair
+from hf_debias import DebiasWarning, InputError, Report, repair
 from hf_debias.repairing.last_layer import LastLayer
 from tests.classifiers.tiny_models import save, tiny_model
 from tests.conftest import OLD
@@ -237,14 +237,21 @@ def test_a_zero_shot_model_is_repaired_from_its_prompts(method, backbones, promp
     options = {"backbone": backbones["siglip"], "verbose": False}
     kinds = {"kinds": {"wolf": ["a grey wolf", "a red wolf"], "dog": ["a pug"]}}
     base = hf_debias.zero_shot(prompts | kinds, method=method, **options)
-    model = repair(base, image_folder, prompts, eval_data=image_folder, **options)
+    table = pd.read_csv(image_folder / "metadata.csv")
+    images = [Image.open(image_folder / name) for name in table.file_name]
+    with torch.no_grad():  # a head that mostly reads the ground
+        seen = base(**base.image_processor(images, return_tensors="pt")).embeddings
+        targets = torch.tensor((table.label == "wolf") + 2.0 * (table.ground == "snow") - 1.5).float()
+        weight = torch.linalg.lstsq(torch.nn.functional.pad(seen, (0, 1), value=1.0), targets[:, None]).solution[:, 0]
+        signs = torch.tensor([1.0, 1.0, -1.0]).repeat_interleave(base.config.num_contexts)
+        base.class_head.load_state_dict({"weight": signs[:, None] * weight[:-1], "bias": signs * weight[-1]})
+    model = repair(base, image_folder, prompts, **options)
     model.save_pretrained(tmp_path / "out")
     before, after = (hf_debias.audit(image_folder, group_column="ground", model=m) for m in (base, tmp_path / "out"))
-    assert after.worst_group_accuracy > before.worst_group_accuracy + 0.3
-    assert [run["accuracy"] for run in model.config.fit_settings["evaluation"].values()] == [
-        before.accuracy,
-        after.accuracy,
-    ]
+    recalls = [np.mean([each.accuracy for each in run.groups if each.label == "dog"]) for run in (before, after)]
+    assert recalls == pytest.approx([0.5, 0.5], abs=0.1)
+    assert after.accuracy > before.accuracy + 0.2
+    assert Report.of(model).outcomes[0].measurement.mean.before == pytest.approx(before.accuracy)
 
 
 def test_no_change_wins_where_no_group_is_behind(folder, rows, tmp_path):
@@ -292,7 +299,7 @@ def test_labels_are_matched_by_the_map_whatever_their_order(folder, rows, tmp_pa
     label_map = {"ok": "fine", "toxic": "nasty"}
     repair(base, train, group_column="style", label_map=label_map, verbose=False).save_pretrained(tmp_path / "out")
     assert by_pipeline(tmp_path / "out", rows(80, 0.5, 1)) > by_pipeline(base, rows(80, 0.5, 1)) + 0.3
-    with pytest.warns(DebiasWarning, match="wrong way round"):
+    with pytest.raises(InputError, match="wrong way round"):
         repair(base, train, group_column="style", label_map={"ok": "nasty", "toxic": "fine"}, verbose=False)
 
 
@@ -333,3 +340,58 @@ def test_features_are_cached_and_serve_the_repaired_model_too(folder, rows, tmp_
     with warnings.catch_warnings(action="ignore"):
         repair(tmp_path / "out", train, group_column="style", verbose=False)
     assert len([*empty_cache.glob("*.sqlite")]) == 1
+
+
+@pytest.mark.parametrize("flagged", ["toxic", "ok"])
+def test_the_command_keeps_the_recall_and_reports_the_errors_at_the_threshold(flagged, folder, rows, run_cli, tmp_path):
+    base, train, test = folder(), rows(400, 0.75, 0), rows(200, 0.5, 1)
+    train.to_csv(tmp_path / "train.csv", index=False)
+    test.to_csv(tmp_path / "test.csv", index=False)
+    options = "--group-column", "style", "--eval", tmp_path / "test.csv", "--threshold", 0.3, "--pos-label", flagged
+    result = run_cli(
+        "repair", base, tmp_path / "train.csv", "--out", tmp_path / "out", "--html", tmp_path / "r.html", *options
+    )
+    assert result.status == 0, result.stderr
+
+    def flags(model, table):
+        return hf_debias.predict(model, table).to_pandas()[f"score_{flagged}"] >= 0.3
+
+    before, after = (flags(model, train)[train.label == flagged].mean() for model in (base, tmp_path / "out"))
+    assert after == pytest.approx(before, abs=0.04)
+    (outcome,) = Report.of(tf.AutoModel.from_pretrained(tmp_path / "out")).outcomes
+    assert (outcome.winner, outcome.label, outcome.measurement.change.thresholds) == ("offsets", flagged, [0.3, 0.3])
+    for model, when in ((base, "before"), (tmp_path / "out", "after")):
+        counted = flags(model, test)[test.label != flagged].groupby(test["style"]).mean().to_dict()
+        recorded = {each.group: getattr(each.false_positive_rate, when) for each in outcome.measurement.change.groups}
+        assert recorded == pytest.approx(counted)
+    for view in (result.stdout, (tmp_path / "r.html").read_text(), (tmp_path / "out" / "README.md").read_text()):
+        assert all(part in " ".join(view.split()) for part in ("False positives", "Misses", "AUC", "biases moved"))
+
+
+def test_labels_that_are_numbered_the_other_way_round_are_refused(folder, rows):
+    train = rows(200, 0.85, 0)
+    with pytest.raises(InputError, match="far below chance"):
+        repair(folder(), train.assign(label=(train.label == "ok").astype(int)), group_column="style", verbose=False)
+
+
+@pytest.mark.parametrize(
+    ("settings", "options", "message"),
+    [
+        ({}, {"threshold": 30}, "between 0 and 1"),
+        ({"num_labels": 3, "id2label": NAMES | {2: "spam"}}, {"threshold": 0.3}, "has no threshold"),
+        ({}, {"pos_label": "spam"}, "the labels are 'ok', 'toxic'"),
+        ({}, {"method": "prift"}, "for fit alone"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
+def test_options_that_cannot_apply_are_refused(folder, rows, settings, options, message):
+    with pytest.raises(InputError, match=message):
+        repair(folder(**settings), rows(30, 0.8, 0), group_column="style", **options)
+
+
+def test_another_fix_serves_a_repair_too(folder, rows, tmp_path):
+    base, test = folder(), rows(80, 0.5, 1)
+    model = repair(base, rows(300, 0.7, 0), group_column="style", method="prift-refined", verbose=False)
+    model.save_pretrained(tmp_path / "out")
+    assert Report.of(model).outcomes[0].winner == "prift-refined"
+    assert by_pipeline(tmp_path / "out", test) > by_pipeline(base, test) + 0.2

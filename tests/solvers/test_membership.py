@@ -1,8 +1,7 @@
 import pytest
 import torch
 
-from hf_debias.solvers.membership import UNKNOWN, Belief, infer_values
-from hf_debias.solvers.questions import next_questions
+from hf_debias.solvers.membership import UNKNOWN, Belief, infer_values, next_questions
 
 AXES = torch.eye(48)
 SKEWED = [[450, 50], [50, 450]]

@@ -54,14 +54,11 @@ def test_the_worst_group_comes_near_the_best_possible(faint, counts):
     assert accuracies(fit.head, *faint([[2000, 2000]] * 2, seed=1)).min() > norm.cdf(1.5 / 2**0.5) - 0.1
 
 
-def test_the_forecast_and_the_scores_hold_on_new_rows(faint):
+def test_left_out_rows_and_the_scores_hold_on_new_rows(faint):
     features, labels, values = faint([[1800, 200], [200, 1800]])
     fit, new = fit_offsets(features, labels, [one_hot(values)], [1.0]), faint([[2000, 2000]] * 2, seed=1)
-    assert fit.forecast.head.worst_group == pytest.approx(accuracies(fit.head, *new).min(), abs=0.04)
-    erm = LogisticRegression().fit(features, labels)
-    plain = accuracies(lambda rows: torch.tensor(erm.predict_proba(rows)), *new)
-    assert fit.forecast.erm.worst_group == pytest.approx(plain.min(), abs=0.07)
-    assert fit.forecast.erm.mean == pytest.approx(plain @ [0.45, 0.05, 0.05, 0.45], abs=0.02)
+    left_out = accuracies(lambda _: fit.as_new(torch.arange(4000)), features, labels, values)
+    assert left_out.min() == pytest.approx(accuracies(fit.head, *new).min(), abs=0.04)
     confidence = fit.head(new[0]).softmax(1).amax(1).mean().item()
     assert confidence == pytest.approx(accuracies(fit.head, *new).mean(), abs=0.03)
 
@@ -92,7 +89,6 @@ def test_a_sample_of_many_rows_serves_as_well(faint, monkeypatch):
     monkeypatch.setattr(offsets, "_MIX_ROWS", 1500)
     sampled = fit_offsets(features, labels, [one_hot(values)], [1.0])
     assert (whole.head(features).argmax(1) == sampled.head(features).argmax(1)).float().mean() > 0.97
-    assert sampled.forecast.erm.mean == pytest.approx(whole.forecast.erm.mean, abs=0.015)
 
 
 @pytest.mark.parametrize("counts", [[[1, 0], [0, 1]], [[3, 1], [1, 3]], [[20, 0], [0, 20], [1, 0]], [[9, 0], [9, 0]]])
@@ -107,3 +103,14 @@ def test_identical_rows_give_a_finite_head():
     labels = torch.arange(20) % 2
     fit = fit_offsets(torch.ones(20, 8), labels, [torch.full((20, 2), 0.5)], [0.5])
     assert fit.head(torch.ones(1, 8)).softmax(1).tolist()[0] == pytest.approx([0.5, 0.5], abs=0.05)
+
+
+def test_an_anchor_brings_what_few_rows_cannot_teach(faint):
+    new = faint([[1000, 1000]] * 2, seed=9)
+
+    def worst_group(seed, anchored):
+        features, labels, values = faint([[32, 8], [8, 32]], seed)
+        fit = fit_offsets(features, labels, [one_hot(values)], [1.0], anchor=features[:, :2] if anchored else None)
+        return accuracies(lambda rows: fit.head(rows) + fit.anchor_scale * rows[:, :2], *new).min()
+
+    assert np.mean([worst_group(seed, True) - worst_group(seed, False) for seed in range(4)]) > 0.05

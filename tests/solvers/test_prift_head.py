@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from hf_debias.solvers import prift_head
-from hf_debias.solvers.group_dro import update_log_weights
+from hf_debias.solvers.groups import update_log_weights
 
 
 def test_eq8_each_group_starts_between_its_prototypes():

@@ -18,7 +18,7 @@ from hf_debias.data.prompts import read_prompts
 from hf_debias.data.tables import read_table
 from hf_debias.encoders.backbone import Backbone, TextTower, load_transformers_backbone
 from hf_debias.encoders.image import ImageEncoder
-from hf_debias.zeroshot import adapter, learning, loading
+from hf_debias.zeroshot import adapter, heads, learning
 from hf_debias.zeroshot.heads import Head, Words, build_head
 from hf_debias.zeroshot.learning import Examples, learned_head
 from hf_debias.zeroshot.settings import METHODS, Settings, default_method
@@ -183,7 +183,7 @@ def aligned(backbones, image_folder, monkeypatch):
             embeddings[[all(table.columns[c][row] == w for c, w in named) for row in range(60)]].mean(0), dim=0
         )
 
-    monkeypatch.setattr(loading, "load_backbone", lambda _: replace(backbone, texts=text_tower(meaning, "aligned")))
+    monkeypatch.setattr(heads, "load_backbone", lambda _: replace(backbone, texts=text_tower(meaning, "aligned")))
     return embeddings, torch.tensor([label == "dog" for label in table.columns["label"]]).long()
 
 
@@ -282,7 +282,7 @@ def test_a_table_gives_its_images_and_never_its_confounder(images, aligned, buil
 def test_bad_input_is_refused_before_any_model_loads(
     tables, options, message, build, prompts, image_folder, monkeypatch
 ):
-    monkeypatch.delattr(loading, "load_backbone")
+    monkeypatch.delattr(heads, "load_backbone")
     options = {name: image_folder if value == "FOLDER" else value for name, value in options.items()}
     with pytest.raises(InputError, match=message):
         build(prompts | tables, **options)

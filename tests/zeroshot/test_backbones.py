@@ -16,7 +16,7 @@ from transformers import AutoImageProcessor, AutoModel, AutoModelForImageClassif
 import hf_debias.models
 from hf_debias import InputError
 from hf_debias.encoders import backbone as backbone_module
-from hf_debias.encoders.backbones import load_backbone
+from hf_debias.encoders.choice import load_backbone
 
 
 @pytest.mark.parametrize("family", ["clip", "siglip"])

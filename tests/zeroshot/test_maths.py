@@ -14,9 +14,9 @@ from torch.testing import assert_close
 from hf_debias.models.modeling_doublecca import label_logits
 from hf_debias.zeroshot import cca, fairerclip
 from hf_debias.zeroshot.adapter import contrastive_loss
-from hf_debias.zeroshot.attribute_bias import attribute_bias_score
 from hf_debias.zeroshot.calibration import neutralised, orth_cali
 from hf_debias.zeroshot.cca import canonical_directions, covariance, double_cca, merge
+from hf_debias.zeroshot.summary import attribute_bias_score
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from hf_debias.encoders.cache import effective, fingerprint
-from hf_debias.encoders.encoded import Encoded, encode
+from hf_debias.encoders.encoder import Encoded, encode
 from hf_debias.errors import DebiasWarning
 from hf_debias.fitting.fit import Fit
 from hf_debias.fitting.tuning import FineTuning
@@ -87,17 +87,17 @@ class HeadLoss:
     """
 
     def __init__(self, frozen: Fit, name: str, kept: Tensor, rows_per_step: float) -> None:
-        method, groups = frozen.plan.settings.method, frozen.problem.groups
+        groups = frozen.problem.groups
         guide = frozen.plain() if name == "erm" else frozen
         with warnings.catch_warnings(action="ignore", category=DebiasWarning):  # the fit itself gave those that matter
-            self._head = guide.plan.settings.method.solve(guide.problem.subset(kept), guide.plan.options)
+            self._head = guide.plan.fix.solve(guide.problem.subset(kept))
         self.labels, count, classes = groups.labels, len(groups.labels), int(groups.labels.max()) + 1
         self.offsets = torch.zeros(count, classes)
         if name == "logit_adjusted" and groups.memberships:
             correction = sum(map(correction_for, groups.trusts, groups.sizes)) / len(groups.sizes)
             self.offsets = logit_offsets(self.labels, groups.probabilities, correction, classes)
         ids = groups.ids.unique(return_inverse=True)[1] if name in GROUP_BALANCED else torch.zeros_like(self.labels)
-        emphasis = method.emphasis(frozen.problem, frozen.plan.options) if method.emphasis else torch.ones(count)
+        emphasis = frozen.plan.fix.emphasis(frozen.problem)
         self.objective = Objective.of(name, ids, torch.zeros(count).index_fill(0, kept, 1), emphasis)
         self._rows_per_step, self._step_losses = rows_per_step, torch.zeros_like(self.objective.log_weights)
 

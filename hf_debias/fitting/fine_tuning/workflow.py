@@ -16,13 +16,12 @@ from hf_debias.judging.candidates import Candidate, Cost
 from hf_debias.judging.judge import Judge
 from hf_debias.solvers.parity import SoftGroups
 from hf_debias.solvers.selection import HELD_OUT_SHARE, hold_out, shuffled_strata
-from hf_debias.solvers.softmax import mean_loss, minimise
+from hf_debias.solvers.softmax import inverse_temperature
 from hf_debias.training.loop import broadcast_from_main
 
 FROZEN, FINE_TUNED = "frozen", "fine-tuned"
 _MOST_HELD_OUT = 4000
 _FOLDS = 5
-_PENALTY = 0.5  # in rows' worth of loss, which keeps the logits finite where there is no mistake
 
 
 def fine_tune(frozen: Fit, tuning: FineTuning, *, progress: bool) -> tuple[Fit, dict[str, Any]]:
@@ -71,7 +70,7 @@ class EncoderSplit:
         """
         problem, settings = fit.problem, fit.plan.settings
         groups, strata, share = problem.groups, problem.labels, HELD_OUT_SHARE
-        if settings.method.training_groups:
+        if fit.plan.fix.training_groups:
             strata, share = groups.ids, min(share, _MOST_HELD_OUT / len(strata))
         elif problem.validation is not None:
             groups = Groups(groups.labels, [])
@@ -90,7 +89,7 @@ def held_out_outputs(fit: Fit, split: EncoderSplit) -> Tensor:
     with warnings.catch_warnings(action="ignore", category=DebiasWarning):  # the fit itself gave those that matter
         for fold in folds.unique():
             others = torch.cat([split.kept, held[folds != fold]]).sort().values
-            solution = plan.settings.method.solve(problem.subset(others), plan.options)
+            solution = plan.fix.solve(problem.subset(others))
             outputs[folds == fold] = solution.outputs(problem.features[held[folds == fold]])
     return outputs
 
@@ -103,19 +102,10 @@ def _propose(fit: Fit, split: EncoderSplit) -> Candidate[Fit]:
     outputs = held_out_outputs(fit, split)
 
     def build() -> Fit:
-        head, scale = fit.solution.head, inverse_temperature(outputs, split.groups)
+        labels, ones = split.groups.labels, torch.ones(len(outputs))
+        weights = SoftGroups.of(labels, split.groups.probabilities, ones).balancing_weights()
+        head, scale = fit.solution.head, inverse_temperature(outputs, labels, weights)
         head = replace(head, weight=head.weight * scale, bias=head.bias * scale)
         return replace(fit, solution=replace(fit.solution, head=head))
 
     return Candidate(FINE_TUNED, outputs.logsumexp(2), build, Cost.ENCODER)
-
-
-def inverse_temperature(outputs: Tensor, groups: Groups) -> Tensor:
-    """The factor that calibrates a head's outputs [m, labels, per label] where all groups are equally common."""
-    weights = SoftGroups.of(groups.labels, groups.probabilities, torch.ones(len(outputs))).balancing_weights()
-
-    def loss(log_scale: Tensor) -> Tensor:
-        logits = (outputs * log_scale.exp()).logsumexp(2)
-        return mean_loss(logits, groups.labels, weights) + _PENALTY * log_scale[0] ** 2 / len(outputs)
-
-    return minimise(loss, torch.zeros(1)).exp()

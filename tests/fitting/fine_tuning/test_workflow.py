@@ -11,7 +11,7 @@ import hf_debias
 from hf_debias import InputError
 from hf_debias.fitting.fine_tuning import encoder as training
 from hf_debias.fitting.fine_tuning import workflow
-from hf_debias.groups.membership import Groups
+from hf_debias.solvers.softmax import inverse_temperature
 from hf_debias.training.objective import Objective
 
 
@@ -41,7 +41,7 @@ def changed_weights(model, encoder):
 
 def test_what_the_frozen_encoder_blurs_is_learned_and_scores_stay_calibrated(fine_tune):
     test = negations(500, seed=1)
-    model = fine_tune(negations(500, seed=2), group_column="style", epochs=6, learning_rate=1e-2, eval_data=test)
+    model = fine_tune(negations(500, seed=0), group_column="style", epochs=6, learning_rate=1e-2, eval_data=test)
     settings = model.config.fit_settings
     assert (
         settings["evaluation"]["erm, frozen"]["accuracy"]
@@ -111,7 +111,7 @@ def test_overconfidence_is_scaled_away_as_by_a_logistic_regression():
         5 * odds[:, None], labels.numpy()
     )
     outputs = torch.stack([0 * odds, 5 * odds], dim=1)[:, :, None]
-    assert float(workflow.inverse_temperature(outputs, Groups(labels, []))) == pytest.approx(
+    assert float(inverse_temperature(outputs, labels, 1 / labels.bincount()[labels])) == pytest.approx(
         peer.coef_.item(), rel=0.02
     )
 

@@ -14,7 +14,7 @@ from hf_debias.discovery.sample import PHRASES, SearchSample
 from hf_debias.discovery.slices.traits import FixedKind, Trait
 from hf_debias.discovery.splits import find_splits, main_components, two_way_splits
 from hf_debias.discovery.words import quoted
-from hf_debias.solvers.blas import one_blas_thread
+from hf_debias.solvers.softmax import one_blas_thread
 
 _CLUSTER_COUNTS = (2, 3, 4, 6, 12, 24)
 _ROWS_PER_CLUSTER = 25

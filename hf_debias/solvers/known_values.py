@@ -1,0 +1,83 @@
+"""Learn a confounder's values from the rows where they are known, on top of what was guessed without them.
+
+The model is p(value | embedding, label). Questions are chosen by those two alone, so their choice does not bias it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from hf_debias.solvers.mixture import Mixture
+from hf_debias.solvers.ridge import Spectrum
+from hf_debias.solvers.rows import Rows, Subset, times
+from hf_debias.solvers.softmax import minimise
+
+UNKNOWN = -1
+# Standard deviations of the Gaussian priors on the weights: of a guess, a label, a label's score and a coordinate.
+GUESS_SPREAD, LABEL_SPREAD, SCORE_SPREAD, EMBEDDING_SPREAD = 0.5, 1.0, 0.5, 0.07
+# No guess is surer than these log-odds, so a few known rows can overrule it.
+SUREST = 8.0
+_MOST_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class KnownValues:
+    """The known `values` [m] of some `rows` [m], of `size` possible ones, and those rows' `features` [m, k].
+
+    `context` [n, 2 x labels] holds what the labels and their scores say of every row.
+    """
+
+    embeddings: Rows
+    spectrum: Spectrum
+    context: Tensor
+    rows: Tensor
+    values: Tensor
+    features: Tensor
+    size: int
+
+    @classmethod
+    def of(
+        cls,
+        embeddings: Rows,
+        spectrum: Spectrum,
+        mixture: Mixture,
+        known: Tensor,
+        asked: Tensor | None,
+        size: int,
+        seed: int,
+    ) -> "KnownValues":
+        """Collect the rows whose value in `known` [n] is not UNKNOWN. Unless `asked` [n], they are a column's."""
+        rows = (known != UNKNOWN).nonzero().flatten()
+        rows = rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed))[:_MOST_ROWS].sort().values]
+        values = known[rows]
+        context = torch.cat(
+            [LABEL_SPREAD * nn.functional.one_hot(mixture.labels), SCORE_SPREAD * mixture.label_scores], 1
+        )
+        coordinates = EMBEDDING_SPREAD * spectrum.coordinates(Subset(embeddings, rows))
+        # A column that lacks a value was filled selectively. Its rows get a bias of their own, which no other row has.
+        filled = torch.ones(len(rows), dtype=torch.bool) if asked is None else ~asked[rows]
+        own_bias = 10.0 * filled[:, None] * (len(values[filled].unique()) < size)
+        return cls(
+            embeddings, spectrum, context, rows, values, torch.cat([context[rows], coordinates, own_bias], 1), size
+        )
+
+    def improve(self, guesses: Sequence[Tensor]) -> Tensor:
+        """Every row's logits [n, size], given guessed ones. Until the known rows disagree, the first guess stands."""
+        stacked = torch.zeros(len(self.context), self.size, len(guesses))
+        for index, guess in enumerate(guesses):
+            stacked[:, :, index] = guess.log_softmax(1).clamp(min=-SUREST)
+        own, first = stacked[self.rows], (torch.arange(len(guesses)) == 0).float()
+        sizes = [len(guesses), self.features.shape[1] * self.size]
+
+        def loss(flat: Tensor) -> Tensor:
+            changes, weight = flat.split(sizes)
+            logits = own @ (first + GUESS_SPREAD * changes) + self.features @ weight.view(-1, self.size)
+            return nn.functional.cross_entropy(logits, self.values, reduction="sum") + flat.square().sum() / 2
+
+        changes, weight = minimise(loss, torch.zeros(sum(sizes))).split(sizes)
+        of_context, of_axes, _ = weight.view(-1, self.size).split([self.context.shape[1], len(self.spectrum.axes), 1])
+        directions = EMBEDDING_SPREAD * of_axes.T @ self.spectrum.axes
+        read = times(self.embeddings, directions) - directions @ self.spectrum.mean
+        return stacked @ (first + GUESS_SPREAD * changes) + self.context @ of_context + read

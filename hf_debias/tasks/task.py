@@ -1,0 +1,128 @@
+"""The rows of a run. Each counts once, and stands on one side only, so that no later split can leak."""
+
+from collections.abc import Container, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hf_debias.data.examples import Examples, read_held_out, read_training
+from hf_debias.data.layout import Layout
+from hf_debias.data.prompts import Confounder
+from hf_debias.errors import InputError, warn
+from hf_debias.groups import COMBINED
+from hf_debias.groups.evidence import Evidence, Sources
+from hf_debias.solvers.membership import UNKNOWN
+from hf_debias.solvers.selection import hold_out
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """How many rows were `copies` of other training rows, and of the evaluation rows `repeated` or `seen` before."""
+
+    copies: int = 0
+    repeated: int = 0
+    seen: int = 0
+
+
+@dataclass(frozen=True)
+class Task:
+    """The user's checked inputs. No row is a copy of another, within or across the three sets."""
+
+    sources: Sources
+    train: Examples
+    validation: Examples | None = None
+    evaluation: Examples | None = None
+    left_out: LeftOut = field(default_factory=LeftOut)
+
+    @classmethod
+    def read(
+        cls, train: Any, sources: Sources, layout: Layout, validation: Any = None, evaluation: Any = None
+    ) -> "Task":
+        """Read the training rows, and the validation and evaluation rows if there are any."""
+        examples = read_training(train, sources.prompts, layout)
+        others = {"validation": validation, "test": evaluation}.items()
+        task = cls(
+            sources, examples, *(None if rows is None else read_held_out(rows, examples, s) for s, rows in others)
+        )
+        sources.interview.answers.warn_if_foreign(examples, [confounder for confounder, _ in task.confounders])
+        return task._without_copies()
+
+    @cached_property
+    def confounders(self) -> list[tuple[Confounder, str | None]]:
+        """Every confounder, with the column that was offered for it, if any. Held-out rows alone may have it."""
+        return self.sources.confounders(self.train, *filter(None, [self.validation, self.evaluation]))
+
+    def evidence(self, confounder: Confounder, column: str | None, assignment: str | None = COMBINED) -> Evidence:
+        """What is known of a confounder in the training rows."""
+        column = column if column and self.train.table.find(column) else None
+        return Evidence.read(confounder, column, assignment, self.train, self.sources.interview.answers)
+
+    def holding_out(self, share: float) -> "Task":
+        """The task with a share of each label's rows set aside for evaluation. No seed or confounder has a say."""
+        kept, _ = hold_out(self.train.labels, share, seed=0)
+        inputs = self.train.input_numbers
+        is_kept = torch.isin(inputs, inputs[kept])
+        if is_kept.all():
+            raise InputError(f"{self.train.table.name} has too few distinct rows to hold any out. Add rows.")
+        train, held = (self.train.subset(mask.nonzero().flatten().tolist()) for mask in (is_kept, ~is_kept))
+        return replace(self, train=train, evaluation=held)
+
+    def _without_copies(self) -> "Task":
+        train, validation, evaluation = self.train, self.validation, self.evaluation
+        if len(set(keys := _row_keys(train))) < len(train):
+            train = train.subset(_one_of_each(keys, self._known_values()))
+        seen, left_out = set(train.copy_keys), LeftOut(len(self.train) - len(train))
+        if validation is not None:
+            if not (rows := _unseen(validation, seen)):
+                raise InputError(f"All rows of {validation.table.name} are training rows too. Give others, or none.")
+            validation = validation.subset(rows)
+            validation = validation.subset(_one_of_each(_row_keys(validation)))
+            seen.update(validation.copy_keys)
+        if evaluation is not None:
+            fresh = _unseen(evaluation, seen)
+            keys = list(zip(_row_keys(evaluation), *self._group_cells(evaluation), strict=True))
+            rows = [fresh[index] for index in _one_of_each([keys[row] for row in fresh])]
+            left_out = replace(left_out, repeated=len(fresh) - len(rows), seen=len(evaluation) - len(fresh))
+            _warn_of_seen_rows(evaluation, left_out.seen)
+            evaluation = evaluation.subset(rows) if rows else None
+        task = Task(self.sources, train, validation, evaluation, left_out)
+        vars(task)["confounders"] = self.confounders  # a value that only rows left out have is still one
+        return task
+
+    def _known_values(self) -> Tensor | None:
+        """How many true values were offered for each training row [n]."""
+        if not self.sources.has_true_values:
+            return None
+        return torch.stack([self.evidence(*each).known != UNKNOWN for each in self.confounders]).sum(0)
+
+    def _group_cells(self, examples: Examples) -> list[list[str]]:
+        """An evaluation row that stands in two groups counts in both."""
+        titles = (examples.table.find(column or each.name) for each, column in self.confounders)
+        return [list(map(str, examples.table.columns[title])) for title in titles if title]
+
+
+def _row_keys(examples: Examples) -> list[tuple[str, int]]:
+    """The same input under another label is no copy. Such rows stay, and share a fold."""
+    return list(zip(examples.copy_keys, examples.labels.tolist(), strict=True))
+
+
+def _one_of_each(keys: Sequence[Hashable], worth: Tensor | None = None) -> list[int]:
+    """The first row with each key, or the first of those with the highest `worth` [n]."""
+    order = range(len(keys)) if worth is None else worth.argsort(descending=True, stable=True).tolist()
+    return sorted({keys[row]: row for row in reversed(order)}.values())
+
+
+def _unseen(examples: Examples, seen: Container[str]) -> list[int]:
+    return [row for row, key in enumerate(examples.copy_keys) if key not in seen]
+
+
+def _warn_of_seen_rows(evaluation: Examples, count: int) -> None:
+    if count:
+        outcome = "so nothing is measured. Evaluate on other rows" if count == len(evaluation) else "and are left out"
+        warn(
+            f"{count:,} of the {len(evaluation):,} evaluation {evaluation.layout.noun} of {evaluation.table.name} are "
+            f"also training or validation {evaluation.layout.noun}, {outcome}."
+        )
