@@ -68,9 +68,6 @@ class Ridge:
         here only what is peculiar to the row is left out.
         """
         fitted, inverse = coordinates @ self.coefficients(penalty), 1 / (self.spectrum.variances[:, None] + penalty)
-        peculiar, whole = (
-            each.square() @ inverse for each in (coordinates - own_group_means(coordinates, groups), coordinates)
-        )
-        return fitted.lerp(
-            self.left_out(coordinates, targets, penalty), (peculiar / whole.clamp(min=1e-12)).clamp(max=1)
-        )
+        leverage = (1 + coordinates.square() @ inverse) / self.spectrum.count
+        own_leverage = (coordinates - own_group_means(coordinates, groups)).square() @ inverse / self.spectrum.count
+        return fitted - own_leverage * (targets - self.target_mean - fitted) / (1 - leverage).clamp(min=1e-5)

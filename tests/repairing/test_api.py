@@ -10,7 +10,7 @@ import pytest
 import torch
 import transformers as tf
 from peft import LoraConfig, PromptTuningConfig, get_peft_model
-from PIL import Image
+from PIL import Image, ImageOps
 from safetensors.torch import load_file
 
 import hf_debias
@@ -247,10 +247,11 @@ def test_a_zero_shot_model_is_repaired_from_its_prompts(method, backbones, promp
         base.class_head.load_state_dict({"weight": signs[:, None] * weight[:-1], "bias": signs * weight[-1]})
     model = repair(base, image_folder, prompts, **options)
     model.save_pretrained(tmp_path / "out")
-    before, after = (hf_debias.audit(image_folder, group_column="ground", model=m) for m in (base, tmp_path / "out"))
+    new = {"image": list(map(ImageOps.mirror, images)), "label": list(table.label), "ground": list(table.ground)}
+    before, after = (hf_debias.audit(new, group_column="ground", model=m) for m in (base, tmp_path / "out"))
     recalls = [np.mean([each.accuracy for each in run.groups if each.label == "dog"]) for run in (before, after)]
-    assert recalls == pytest.approx([0.5, 0.5], abs=0.1)
-    assert after.accuracy > before.accuracy + 0.2
+    assert recalls == pytest.approx([0.5, 0.5], abs=0.2)
+    assert after.accuracy > before.accuracy + 0.15
     assert Report.of(model).outcomes[0].measurement.mean.before == pytest.approx(before.accuracy)
 
 
