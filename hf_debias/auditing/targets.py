@@ -202,7 +202,7 @@ def _check_direction(name: str, scores: np.ndarray, target: Target) -> None:
     """That high scores stand for the label 1 is a guess, unless the column is named after it."""
     references = target.references
     if target.pos_label is None and ranks_inversely(
-        scores, np.equal(references.names, target.positive)[references.codes]
+        scores, np.equal(references.names, str(target.positive))[references.codes]
     ):
         raise InputError(
             f"The scores in {name!r} were taken to be those of the label {target.positive!r}, and rank its rows far "

@@ -53,7 +53,7 @@ class CheckedCommand(TyperCommand):
 
     def invoke(self, ctx: Any) -> Any:
         """Run the subcommand, if its paths are apart."""
-        outputs, inputs = {}, []
+        outputs, inputs = dict[str, str](), list[tuple[str, str]]()
         for parameter in self.params:
             name, flag = str(parameter.name), parameter.opts[0]
             if not (value := ctx.params.get(name)):

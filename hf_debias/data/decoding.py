@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -52,7 +52,7 @@ def as_text(name: str, file: BinaryIO, encoding: str | None) -> Iterator[TextIO]
 def _guess(name: str, file: BinaryIO) -> str:
     """The encoding of the first stretches that are not plain ASCII, which may come late in a large file."""
     blocks = iter(partial(file.read, _SAMPLE_BLOCK), b"")
-    sample = b"".join(islice(filterfalse(bytes.isascii, blocks), _SAMPLE_BLOCKS))
+    sample = b"".join(islice((block for block in blocks if not block.isascii()), _SAMPLE_BLOCKS))
     text = sample.decode(errors="replace")
     broken = len(text) - len(sample.decode(errors="ignore"))
     if 2 * broken <= _not_ascii(text):  # to a detector, one broken byte rules out UTF-8

@@ -94,7 +94,7 @@ class ErrorRate:
         """From the accuracy on rows of one label."""
         errors = round((1 - tally.accuracy) * tally.count) if tally.count else 0
         rate = errors / tally.count if tally.count else np.nan
-        return ErrorRate(errors, tally.count, rate, 1 - tally.high, 1 - tally.low, rest and ErrorRate.of(rest))
+        return ErrorRate(errors, tally.count, rate, 1 - tally.high, 1 - tally.low, ErrorRate.of(rest) if rest else None)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -76,7 +76,7 @@ class Problem:
     def subset(self, rows: Tensor) -> "Problem":
         """The same problem on some of its rows, without a progress bar."""
         columns = {name: getattr(self, name) for name in ("inputs", "anchor", "unseen")}
-        taken = {name: None if cells is None else cells[rows] for name, cells in columns.items()}
+        taken: dict[str, Any] = {name: None if cells is None else cells[rows] for name, cells in columns.items()}
         features, groups = Subset(self.features, rows), self.groups.subset(rows)
         return replace(self, features=features, groups=groups, description=None, **taken)
 

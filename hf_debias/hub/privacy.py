@@ -4,7 +4,7 @@ That code ignores `private` for a repository that exists, and has no hook. Its o
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -36,7 +36,7 @@ def trainer_repo(trainer: Any) -> str:
     return trainer.hub_model_id or trainer.args.hub_model_id or Path(trainer.args.output_dir).absolute().name
 
 
-def _wrap(kind: str, methods: dict[str, Callable[[Any, Arguments], Destination]], module: ModuleType) -> None:
+def _wrap(kind: str, methods: Mapping[str, Callable[[Any, Arguments], Destination]], module: ModuleType) -> None:
     for name, destination in methods.items():
         wrapt.wrap_function_wrapper(module, f"{kind}.{name}", partial(_guarded, destination))
 

@@ -52,6 +52,7 @@ class Repair:
         targets, outcomes, audits = self.plan.targets, [], dict[str, AuditReport]()
         after = None if held_out is None else self.plan.layer.logits(held_out.rows.features)
         for index, (choice, found) in enumerate(zip(targets.choices, self.refits, strict=True)):
+            measurement: Measurement | None
             if held_out is not None and after is not None:
                 labels = targets.truths(held_out.rows.examples)[:, index]
                 logits = choice.logits(held_out.rows.logits), choice.logits(after)

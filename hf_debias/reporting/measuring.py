@@ -55,7 +55,7 @@ class MeasuredRows:
         assert rival.comparison is not None
         runs = after.comparison.baseline, biases_only, after
         groups = [
-            AccuracyRow(same[0].name, same[0].count, *(each.accuracy for each in same), same[2].low, same[2].high)
+            _row(same[0].name, same[0].count, [each.accuracy for each in same], (same[2].low, same[2].high))
             for same in zip(*(run.groups for run in runs), strict=True)
             if same[0].count
         ]
@@ -64,8 +64,13 @@ class MeasuredRows:
         return Measurement(
             self.held_out,
             [group for group in groups if group in weakest],
-            AccuracyRow("mean", after.count, *(run.accuracy for run in runs), *after.intervals["accuracy"]),
-            AccuracyRow("worst group", after.count, *worst, *after.intervals["worst_group_accuracy"]),
+            _row("mean", after.count, [run.accuracy for run in runs], after.intervals["accuracy"]),
+            _row("worst group", after.count, worst, after.intervals["worst_group_accuracy"]),
             after.comparison.before_after,
             rival.comparison.before_after,
         )
+
+
+def _row(name: str, count: int, accuracies: Sequence[float], interval: tuple[float, float]) -> AccuracyRow:
+    before, biases_only, after = accuracies
+    return AccuracyRow(name, count, before, biases_only, after, *interval)

@@ -127,7 +127,7 @@ def _worst(rows: PairedRows, estimator: Estimator | None) -> Paired:
     if lowest(rates[0]) is None:
         return Paired()
     bounds = estimator.difference_interval() if estimator else difference_interval(rows.first, rows.second, rows.seed)
-    before, after = (each.values[lowest(each)] for each in rates)
+    before, after = (float(each.values[lowest(each)]) for each in rates)
     return Paired.within(before, after, bounds)
 
 

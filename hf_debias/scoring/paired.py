@@ -222,7 +222,7 @@ class PairedRows:
             )
         if lowest(new[0]) is None:
             return Paired()
-        before, after = (rates[0].values[lowest(rates[0])] for rates in (old, new))
+        before, after = (float(rates[0].values[lowest(rates[0])]) for rates in (old, new))
         old_groups, new_groups = (estimator.contenders(r) if estimator else contenders(r[0]) for r in (old, new))
         old_draws = np.clip(old.values + per_group(self._shift(by_label)), 0, 1)[1:, old_groups]
         return Paired.within(before, after, minimum_difference(old_draws, new.values[1:, new_groups], after - before))

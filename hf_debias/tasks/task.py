@@ -43,9 +43,11 @@ class Task:
     ) -> "Task":
         """Read the training rows, and the validation and evaluation rows if there are any."""
         examples = read_training(train, sources.prompts, layout)
-        others = {"validation": validation, "test": evaluation}.items()
         task = cls(
-            sources, examples, *(None if rows is None else read_held_out(rows, examples, s) for s, rows in others)
+            sources,
+            examples,
+            None if validation is None else read_held_out(validation, examples, "validation"),
+            None if evaluation is None else read_held_out(evaluation, examples),
         )
         sources.interview.answers.warn_if_foreign(examples, [confounder for confounder, _ in task.confounders])
         return task._without_copies()

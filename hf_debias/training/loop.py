@@ -97,7 +97,7 @@ class TrainingLoop:
 
 def _allocate_state(optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
     """The weights and Adam's moments by name. Those are made now, so that a checkpoint can be copied into them."""
-    state = {}
+    state: dict[str, Tensor] = {}
     for index, parameter in enumerate(optimizer.param_groups[0]["params"]):
         moments = {name: torch.zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")}
         optimizer.state[parameter] = {"step": parameter.new_zeros(()), **moments}

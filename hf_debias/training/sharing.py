@@ -83,7 +83,11 @@ class SharingTrainer(TrainerInternals, Trainer):
         tags = list(dict.fromkeys([*tags, *(getattr(self.model, "model_tags", None) or ())]))
         card = {"model_name": repo_id.rpartition("/")[2]} | kwargs | {"tags": tags or None}
         where: dict[str, Any] = {"token": token, "revision": revision}
-        commit = {"commit_message": commit_message, "run_as_future": not blocking, "ignore_patterns": _NOT_THE_MODEL}
+        commit: dict[str, Any] = {
+            "commit_message": commit_message,
+            "run_as_future": not blocking,
+            "ignore_patterns": _NOT_THE_MODEL,
+        }
         with uploading(repo_id):
             self.create_model_card(destination=where, **card)
             settle_lineage(folder, repo_id)
@@ -111,7 +115,7 @@ class SharingTrainer(TrainerInternals, Trainer):
             return
         self.callback_handler.on_push_begin(args, self.state, self.control)
         where = {"token": args.hub_token, "revision": args.hub_revision}
-        commit = {"commit_message": f"Training in progress, step {self.state.global_step}", **where}
+        commit: dict[str, Any] = {"commit_message": f"Training in progress, step {self.state.global_step}", **where}
         fresh = address_card(self.model, folder, repo_id) if isinstance(self.model, PortableModel) else None
 
         def send(snapshot: Path) -> None:  # which must not look at the model, since that goes on changing

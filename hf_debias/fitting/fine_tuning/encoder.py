@@ -101,9 +101,9 @@ class HeadLoss:
         self.objective = Objective.of(name, ids, torch.zeros(count).index_fill(0, kept, 1), emphasis)
         self._rows_per_step, self._step_losses = rows_per_step, torch.zeros_like(self.objective.log_weights)
 
-    def __call__(self, embeddings: Tensor, rows: Tensor) -> Tensor:
-        """These rows' part of a step's loss."""
-        logits = self._head(embeddings) + self.offsets[rows]
+    def __call__(self, outputs: Tensor, rows: Tensor) -> Tensor:
+        """These rows' part of a step's loss, from their embeddings."""
+        logits = self._head(outputs) + self.offsets[rows]
         row_losses = nn.functional.cross_entropy(logits, self.labels[rows], reduction="none")
         losses = self.objective.group_losses(row_losses, rows, self._rows_per_step)
         self._step_losses += losses.detach()
