@@ -62,27 +62,29 @@ class Decision:
 
         Names that match, and a map that the user gave, are believed however badly the model does.
         """
-        if not self.guessed or not len(references):
-            return
+        if self.guessed and (finding := self.worse_than_guessing(scores, references)):
+            pairs = ", ".join(f"{name!r} as {label!r}" for name, label in self.guessed[:5])
+            raise InputError(
+                f"The labels of {model} were matched to the data's by position ({pairs}), and then {finding}. The "
+                f"data probably numbers its classes otherwise. Say which is which {_how(self.guessed[0][0])}, once "
+                "per label."
+            )
+
+    def worse_than_guessing(self, scores: np.ndarray, references: Sequence[str]) -> str | None:
+        """How probabilities [n, outputs] do far worse than guessing, if they do so beyond noise."""
+        if not len(references):
+            return None
         true, predicted = np.array(references), np.array(self.apply(scores).to_list())
         truths = {label: true == label for label in set(references)}
         shares = np.array([np.mean(predicted == label) for label in truths])
         accuracy = np.mean([np.mean(predicted[rows] == label) for label, rows in truths.items()])
         error = np.sqrt((shares * (1 - shares) / [rows.sum() for rows in truths.values()]).sum()) / len(truths)
         if accuracy < _FAR_BELOW * shares.mean() and ndtr((accuracy - shares.mean()) / error) < _LEVEL:
-            finding = f"its balanced accuracy is {accuracy:.0%}, far below chance ({shares.mean():.0%})"
-        else:
-            # A model that rarely predicts a label is near chance either way. Its scores still tell.
-            own = {label: self.scores_of(label, scores) for label in sorted(truths)}
-            inverse = [k for k, v in own.items() if v is not None and ranks_inversely(v, truths[k], _LEVEL / len(own))]
-            if not inverse:
-                return
-            finding = f"it ranks the rows of {inverse[0]!r} far worse than chance"
-        pairs = ", ".join(f"{name!r} as {label!r}" for name, label in self.guessed[:5])
-        raise InputError(
-            f"The labels of {model} were matched to the data's by position ({pairs}), and then {finding}. The data "
-            f"probably numbers its classes otherwise. Say which is which {_how(self.guessed[0][0])}, once per label."
-        )
+            return f"its balanced accuracy is {accuracy:.0%}, far below chance ({shares.mean():.0%})"
+        # A model that rarely predicts a label is near chance either way. Its scores still tell.
+        own = {label: self.scores_of(label, scores) for label in sorted(truths)}
+        inverse = [k for k, v in own.items() if v is not None and ranks_inversely(v, truths[k], _LEVEL / len(own))]
+        return f"it ranks the rows of {inverse[0]!r} far worse than chance" if inverse else None
 
 
 def match_labels(

@@ -110,7 +110,7 @@ class Comparison:
 
         folder = user_path(folder)
         check_results_folder(folder, overwrite=overwrite)
-        rows = self.to_dict()["results"]
+        rows = without_nan(list(map(asdict, self._shown)))
         with staged(folder) as draft:
             draft.mkdir()
             write_table(draft / TABLE, {name: [row[name] for row in rows] for name in rows[0]})

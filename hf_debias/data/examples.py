@@ -19,6 +19,9 @@ from hf_debias.data.table import Table
 from hf_debias.data.values import natural_order
 from hf_debias.errors import InputError, listing
 
+LABEL_SETS = "\0labels"
+"""Where rows have several labels, the column with all their flags. As a column, it follows them into any subset."""
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -107,6 +110,8 @@ def read_held_out(source: Any, train: Examples, split: str = "test") -> Examples
     table, names, column = train.layout.read(source, split), train.label_names, train.layout.label_column
     labels = table.values(column, LABEL_FIX, known=names)
     if unknown := natural_order(set(labels) - set(names)):
+        if LABEL_SETS in table.columns:  # a label may come first here that never does in training
+            return Examples.of(table, train.layout.for_other(table), labels, names + unknown)
         raise InputError(
             f"{table.place(labels.index(unknown[0]), column)}: the training data has no label "
             f"{listing(unknown)}, only {listing(names)}. Correct or remove those rows."

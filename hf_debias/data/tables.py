@@ -62,14 +62,21 @@ def read_table(
 
 
 def read_chunks(
-    source: Any, *, expect: Sequence[str] = (), split: str | None = None, encoding: str | None = None
+    source: Any,
+    *,
+    expect: Sequence[str] = (),
+    split: str | None = None,
+    encoding: str | None = None,
+    by_column: bool = True,
 ) -> Iterator[Table]:
     """What `read_table` reads, a few thousand rows at a time. A chunk may lack columns that are empty in it."""
     named = isinstance(source, str | os.PathLike)
     rows = 0
     if named:
-        chunks = _read_named(os.fspath(source), expect, split, encoding)
-    elif split is None or isinstance(source, Table) or _is_dataset(source):  # a Dataset is one split already
+        chunks = _read_named(os.fspath(source), expect, split, encoding, by_column)
+    elif (
+        split is None or not by_column or isinstance(source, Table) or _is_dataset(source)
+    ):  # a Dataset is one split already
         chunks = _read_object(source, split or "train")
     else:
         chunks = rows_of_split(partial(_read_object, source, split), split, expect)
@@ -97,7 +104,8 @@ class TableStream:
         split: str,
         encoding: str | None = None,
     ) -> None:
-        self._chunks = lambda: read_chunks(source, expect=expect, split=split, encoding=encoding)
+        # What is streamed is written out again, so a column that marks splits must not cost any rows.
+        self._chunks = lambda: read_chunks(source, expect=expect, split=split, encoding=encoding, by_column=False)
         self._length = 0
         columns: Columns = {}
         for chunk in self._chunks():
@@ -168,7 +176,9 @@ class TableOutput:
         return parquet_writer(draft, {title: self._types[title] for title in titles})
 
 
-def _read_named(name: str, expect: Sequence[str], split: str | None, encoding: str | None) -> Iterator[Table]:
+def _read_named(
+    name: str, expect: Sequence[str], split: str | None, encoding: str | None, by_column: bool
+) -> Iterator[Table]:
     path, part, read = user_path(name), None, partial(_read_file, expect=expect, encoding=encoding)
     matches = [] if path.exists() else [Path(file) for file in glob.glob(str(path), recursive=True)]  # noqa: PTH207
     if not (matches or path.exists()) and (named_part := re.fullmatch(r"(.+):([^:/\\]+)", name)):
@@ -191,7 +201,9 @@ def _read_named(name: str, expect: Sequence[str], split: str | None, encoding: s
         return read_hub(name, split or "train")
     else:
         raise InputError(f"{name} does not exist. Give a {_FORMATS} file, a folder, or a Hub dataset id (owner/name).")
-    return chunks() if split is None else rows_of_split(chunks, split, expect, is_named=bool(part) and path.is_file())
+    if split is None or not (by_column or part):
+        return chunks()
+    return rows_of_split(chunks, split, expect, is_named=bool(part) and path.is_file())
 
 
 def _read_file(path: Path, expect: Sequence[str], encoding: str | None, sheet: str | None = None) -> Iterator[Table]:

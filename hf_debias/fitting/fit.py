@@ -11,7 +11,7 @@ from hf_debias.errors import InputError, listing
 from hf_debias.fitting.planning import Plan
 from hf_debias.fitting.settings import FitSettings
 from hf_debias.fixes import DEFAULT_FIX
-from hf_debias.fixes.fix import Problem
+from hf_debias.fixes.fix import Fix, Problem
 from hf_debias.fixes.plain import BiasesOnly, Erm, PlainHead
 from hf_debias.fixes.solution import Solution
 from hf_debias.groups.answers import Answers
@@ -49,6 +49,11 @@ class Fit:
     def is_open_to_judge(self) -> bool:
         """Whether the judge may prefer a plain head. Who names another method, or a strength, gets just that."""
         return self.plan.settings.name == DEFAULT_FIX and self.plan.settings.strength is None
+
+    @property
+    def winning_fix(self) -> Fix:
+        """The fix whose head the solution holds."""
+        return {NO_CHANGE: Erm(), BIASES_ONLY: BiasesOnly()}.get(self.winner, self.plan.fix)
 
     def judged(self, plain: PlainHead) -> "Fit":
         """After the race against this problem's plain head."""
@@ -97,9 +102,10 @@ class Fit:
         return model
 
     def _record(self) -> dict[str, Any]:
-        fix = {NO_CHANGE: Erm(), BIASES_ONLY: BiasesOnly()}.get(self.winner, self.plan.fix)
+        fix = self.winning_fix
         return {
             "method": self.plan.settings.name,
+            "head": fix.name,
             "summary": fix.summary,
             "citation": fix.citation,
             **self.plan.supervision(self.problem.groups),

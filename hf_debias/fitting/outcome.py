@@ -23,16 +23,15 @@ def finish(frozen: Fit, tuning: FineTuning | None, held_out: HeldOut | None, *, 
     wants_forecast = verbose and held_out is None and in_use and not plan.validation_groups
     judged = frozen.judged(plain) if frozen.is_open_to_judge or wants_forecast else frozen
 
-    tuned, record = fine_tune(frozen, tuning, progress=verbose) if tuning else (frozen, None)
-    final = judged if tuned is frozen else tuned
+    final, record = fine_tune(judged, tuning, progress=verbose) if tuning else (judged, None)
     model, measurement = final.model(), None
     if record:
         model.config.fit_settings["fine_tuning"] = record
     if held_out:
-        with rescuing(model) if tuned is not frozen else nullcontext():
+        with rescuing(model) if final is not judged else nullcontext():
             measurement = _evaluate(model, final, plain, held_out, progress=verbose)
 
-    outcome = Outcome(plan.settings.name if tuned is not frozen else judged.winner, judged.race, measurement)
+    outcome = Outcome(plan.settings.name if final is not judged else judged.winner, judged.race, measurement)
     groups = [GroupFacts.of(examples, each) for each in in_use]
     report = Report(
         plan.settings.name,

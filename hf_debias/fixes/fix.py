@@ -119,14 +119,19 @@ class Fix(ABC):
     def solve(self, problem: Problem) -> Solution:
         """Fit on all of the problem's rows."""
 
-    def propose(self, problem: Problem) -> Candidate[Solution]:
-        """Enter the race. Each judged row is scored by a fit, tuning included, on the other folds."""
+    def propose(self, problem: Problem, folds: Folds | None = None) -> Candidate[Solution]:
+        """Enter the race. Each judged row is scored by a fit, tuning included, on the other folds.
+
+        `folds` may stand in for the problem's, to score other rows.
+        """
 
         def predict(kept: Tensor, held: Tensor) -> Tensor:
             return problem.subset(held).logits(self.solve(problem.subset(kept)))
 
         with warnings.catch_warnings(action="ignore", category=DebiasWarning):  # the whole fit gives those that matter
-            logits = problem.folds.cross_fit(predict, problem.description and f"Cross-validating {self.name}")
+            logits = (folds or problem.folds).cross_fit(
+                predict, problem.description and f"Cross-validating {self.name}"
+            )
         return Candidate(self.name, logits, partial(self.solve, problem), problem.cost)
 
     def check(self, examples: Examples, prompts: Prompts) -> None:  # noqa: B027

@@ -14,6 +14,7 @@ from hf_debias.fixes.solution import Solution
 from hf_debias.groups import COMBINED
 from hf_debias.groups.prototypes import has_label_words
 from hf_debias.judging.candidates import BIASES_ONLY, Candidate
+from hf_debias.judging.folds import Folds
 from hf_debias.solvers.groups import inverse_frequencies
 from hf_debias.solvers.linear import LinearHead, Scaling
 from hf_debias.solvers.logistic import PENALTIES, choose_penalty, fit_logistic, penalty_path
@@ -33,7 +34,7 @@ class Erm(Fix):
         head = fit_logistic(problem.features, problem.labels, seed=problem.seed, description=problem.description)
         return Solution(head)
 
-    def propose(self, problem: Problem) -> Candidate[Solution]:
+    def propose(self, problem: Problem, folds: Folds | None = None) -> Candidate[Solution]:
         """Every fit runs this, so it spares a cross-validation within each fold: the other folds choose its penalty."""
 
         def path(kept: Tensor, held: Tensor) -> Tensor:
@@ -43,7 +44,7 @@ class Erm(Fix):
             points = scaling(gather(problem.features, held))
             return torch.stack([head(points) for head in heads], dim=1)
 
-        folds = problem.folds
+        folds = folds or problem.folds
         paths, labels, fold_of = (
             folds.cross_fit(path).transpose(0, 1),
             problem.labels[folds.rows],

@@ -10,7 +10,6 @@ from torch import Tensor
 from hf_debias.models.modeling_debiased import label_logits
 from hf_debias.models.projection import CenteredProjection
 from hf_debias.solvers.linear import LinearHead
-from hf_debias.solvers.rows import Rows, per_row
 
 
 @dataclass(frozen=True)
@@ -63,10 +62,6 @@ class Solution:
         """The head's outputs [n, labels, per label]."""
         features = self.projection(embeddings) if self.projection and self.reads_projection else embeddings
         return self.head(features).unflatten(-1, (-1, self.outputs_per_label))
-
-    def predict(self, embeddings: Rows) -> Tensor:
-        """Each row's label id [n]."""
-        return per_row(embeddings, lambda block: self(block).argmax(1))
 
     def shifted(self, biases: Tensor) -> "Solution":
         """The solution with biases [labels] added to its logits."""

@@ -44,8 +44,9 @@ class Folds:
         return cls(rows[held], weights[held], fold, _each_label_first(order, labels, fold))
 
     def of_all(self) -> "Folds":
-        """The same folds, with every row judged, in its order. No label may be too rare for that."""
-        return replace(self, rows=torch.arange(len(self.fold)), weights=torch.ones(len(self.fold)))
+        """The same folds without any thinning, and with the rows in their order."""
+        rows = (self.fold != _NEVER_HELD_OUT).nonzero().flatten()
+        return replace(self, rows=rows, weights=torch.ones(len(rows)))
 
     def cross_fit(self, predict: Callable[[Tensor, Tensor], Tensor], description: str | None = None) -> Tensor:
         """The judged rows' logits [m, classes]. `predict(kept, held)` fits on the first rows, and scores the others."""

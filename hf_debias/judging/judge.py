@@ -24,6 +24,7 @@ LEVELS = {Cost.NONE: 0.05, Cost.LAST_LAYER: 0.05, Cost.ENCODER: 0.01}
 LEAST_GAIN = 0.02
 # The mean accuracy that a candidate may lose, beyond what its worst group gains.
 MEAN_SLACK = 0.01
+MOST_UNPROVED_PRICE = 0.1
 MEMORISED_ACCURACY, MEMORISED_AGAINST_THE_PATTERN = 0.98, 0.85
 
 
@@ -89,12 +90,8 @@ class Judge:
             credited = self.rows.gain(
                 logits[BIASES_ONLY], own if self.positive is None else self.with_biases_moved(own)
             )
-            if (
-                fix.cost is Cost.NONE
-            ):  # held-out rows share the shortcut, so they can refute such a fix but not prove it
-                wins = not self.lead(own, logits[winner.name], fix.cost).wins
-            else:
-                wins = credited.value > 0 and self.lead(logits[winner.name], own, fix.cost).wins
+            wins = fix.cost is Cost.NONE and self._stands(own, logits[winner.name])
+            wins = wins or (credited.value > 0 and self.lead(logits[winner.name], own, fix.cost).wins)
             if wins or winner.name in (NO_CHANGE, BIASES_ONLY):
                 gain = credited
             if wins:
@@ -104,19 +101,26 @@ class Judge:
         race = Race(winner.name, figures, len(base.logits), shortcut, gain, self.rows.are_too_few, self.memorised)
         return Ruling(winner, biases, race)
 
+    def _stands(self, new_head: Tensor, incumbent: Tensor) -> bool:
+        """Held-out rows share the shortcut, so a new head needs only not to be refuted by them.
+
+        But it may not give up much mean accuracy for a label that has a handful of rows.
+        """
+        price = self.rows.figures(incumbent).mean - self.rows.figures(new_head).mean
+        is_gamble = self.rows.have_rare_label and price > MOST_UNPROVED_PRICE
+        return not is_gamble and not self.lead(new_head, incumbent, Cost.NONE).wins
+
     def _shows_shortcut(self, logits: Tensor) -> bool:
         """A model that is relied on has to lean on it. For a new head, it is enough that it could learn to."""
         level = SHORTCUT_LEVEL / self.decisions
         return (self.cost is Cost.NONE and self.rows.link_p_value() <= level) or self.rows.lean_p_value(logits) <= level
 
     def _biases_win(self, logits: Tensor, moved: Tensor, shortcut: bool) -> bool:
-        if self.positive is not None:
+        """A new head may also trade for the sake of a rare label. A model that is relied on, only for a shortcut."""
+        if self.positive is not None or self.rows.have_rare_label or not (shortcut or self.cost is Cost.NONE):
             return False
-        gain = self.rows.gain(logits, moved)
-        if self.cost is Cost.NONE:
-            return gain.value >= LEAST_GAIN
-        price = self.rows.figures(logits).mean - self.rows.figures(moved).mean
-        return shortcut and gain.low > 0 and gain.value >= max(LEAST_GAIN, price - MEAN_SLACK)
+        gain, price = self.rows.gain(logits, moved), self.rows.figures(logits).mean - self.rows.figures(moved).mean
+        return gain.low > 0 and gain.value >= max(LEAST_GAIN, price - MEAN_SLACK)
 
     def with_biases_moved(self, logits: Tensor) -> Tensor:
         """Each row gets the biases that serve the other folds' groups best."""

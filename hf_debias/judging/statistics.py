@@ -34,11 +34,16 @@ class JudgedRows:
         return SoftGroups.of(self.labels, self.memberships, self.weights)
 
     @property
+    def have_rare_label(self) -> bool:
+        """Whether some label has too few rows for its accuracy to mean anything."""
+        return bool(self._sizes.sum(1).min() < FEWEST_ROWS)
+
+    @property
     def are_too_few(self) -> bool:
-        """Whether some label is too rare for its accuracy to mean anything, or the rows against the pattern are."""
+        """Whether some label is too rare to foretell the worst group, or the rows against the pattern are."""
         sizes, against = self._sizes, self._sizes < self._expected
         missing = sizes[against].sum() < FEWEST_ROWS <= (self._expected - sizes)[against].sum()
-        return bool(sizes.sum(1).min() < FEWEST_ROWS or missing)
+        return self.have_rare_label or bool(missing)
 
     def subset(self, rows: Tensor) -> "JudgedRows":
         """Some of these rows."""

@@ -70,8 +70,8 @@ def repair(
         threshold: For a binary or multi-label model, the score at which you act; 0.5 by default. The repaired model
             has the same overall recall there.
         pos_label: For a model that picks one of two classes, the one that is flagged. By default its second output.
-        method: How the new layer is fitted: any method of `fit` but "prift" and "zero-shot". Only the default holds
-            it near the old one.
+        method: How the new layer is fitted: a method of `fit` that needs neither validation rows nor the prompts'
+            embeddings, such as "leace". Only the default holds it near the old one.
         text_column: The column with the texts ("text"), or two columns for sentence pairs.
         image_column: The column with the images or their paths.
         label_column: The column with the labels. For a multi-label model, it may hold lists, or be several columns.

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from hf_debias.auditing.label_sets import split_labels
+from hf_debias.data.examples import LABEL_SETS
 from hf_debias.data.labels import LABEL_FIX
 from hf_debias.data.table import Table
 from hf_debias.data.values import value_key
 from hf_debias.errors import InputError
 
-_FLAGS = "\0flags"  # a column, so that it follows its rows into any subset
 _NO_LABEL = "no label"
 _YES_OR_NO = {"0": 0, "false": 0, "no": 0, "1": 1, "true": 1, "yes": 1}
 
@@ -43,11 +43,11 @@ class LabelSets:
         first = [self.names[row.index(1)] if 1 in row else _NO_LABEL for row in rows]
         title = str(table.find(self.columns[0]))
         class_names = {name: names for name, names in table.class_names.items() if name != title}
-        return replace(table, columns=table.columns | {title: first, _FLAGS: rows}, class_names=class_names)
+        return replace(table, columns=table.columns | {title: first, LABEL_SETS: rows}, class_names=class_names)
 
     def flags(self, table: Table) -> Tensor:
         """Whether each row of a table from `as_one_label` has each of the `names`, [n, names]."""
-        return torch.tensor(table.columns[_FLAGS])
+        return torch.tensor(table.columns[LABEL_SETS])
 
 
 def _read(table: Table, columns: list[str], names: Sequence[str]) -> dict[str, list[int]] | None:

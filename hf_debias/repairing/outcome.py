@@ -68,16 +68,18 @@ class Repair:
         return outcomes, audits
 
     def _cross_validated(self, index: int) -> Measurement | None:
-        """Figures of the judged rows, if those can support any."""
+        """Figures of the training rows, if those can support any."""
         problem, found = self.problems[index], self.refits[index]
         if found.race is None or found.race.memorised or found.race.too_few_rows or found.cross_validated is None:
             return None
-        rows, attributes = problem.folds.rows, []
+        rows, attributes = problem.folds.of_all().rows, []
         for each in problem.groups.subset(rows).memberships:
             known = torch.full_like(rows, UNKNOWN) if each.evidence.is_open else each.values
             attributes.append(Attribute(each.confounder.name, each.confounder.values, each.belief.probabilities, known))
         before = self.plan.targets.choices[index].logits(self.rows.logits[rows])
-        return self._measure(index, problem.labels[rows], attributes, before, found.cross_validated, held_out=False)[0]
+        return self._measure(index, problem.labels[rows], attributes, before, found.cross_validated(), held_out=False)[
+            0
+        ]
 
     def _measure(
         self, index: int, labels: Tensor, attributes: list[Attribute], before: Tensor, after: Tensor, *, held_out: bool

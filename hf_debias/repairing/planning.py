@@ -42,7 +42,7 @@ def fix_for_repair(method: str) -> Fix:
     """The fix of this name, if its head can take the place of a model's last layer."""
     name, assignment = split_name(method)
     kind = fix_named(name)
-    if assignment or kind.prototypes or name == BIASES_ONLY:
+    if assignment or kind.prototypes or kind.validation or name == BIASES_ONLY:
         reason = "is always in the race" if name == BIASES_ONLY else "is for fit alone"
         raise InputError(f"The method {method!r} {reason}. Choose another, or leave out --method.")
     return kind()

@@ -11,6 +11,8 @@ from hf_debias.hub.quotations import record_prompts, withhold_quotes
 from hf_debias.repairing.last_layer import LastLayer
 from hf_debias.reporting.report import Report
 
+_AGAIN = ", as repaired before"
+
 
 def is_repaired(config: Any) -> bool:
     """Whether this is the config of a stock model that `repair` made."""
@@ -26,10 +28,18 @@ def record_repair(
     origin = source.name if source.model is None else source.model.name_or_path
     withhold_quotes(classifier.model)  # by the record of its earlier making, which this one replaces
     settings = getattr(config, "fit_settings", {})
+    base = origin and public_name(origin)
+    name = (base or Path(origin).resolve().name) if origin else source.name
+    earlier = settings.get("repair", {})
+    again = earlier.get("base_name") == f"{name}{_AGAIN}"
+    if again or (
+        earlier.get("changed") and earlier["base_name"] == name
+    ):  # in memory, it still goes by its own base's name
+        name += _AGAIN
     config.fit_settings = {key: settings[key] for key in settings.keys() - {"evaluation", "evaluated"}} | {
         "repair": {
-            "base": origin and public_name(origin),
-            "base_name": (public_name(origin) or Path(origin).resolve().name) if origin else source.name,
+            "base": base,
+            "base_name": name,
             "stock": classifier.encoder is None,
             "task": f"{classifier.unit}-classification",
             "pairs": not examples.layout.images and len(examples.layout.text_columns) == 2,

@@ -1,6 +1,7 @@
 """The race for each decision of a model: its last layer as it is, with its biases moved, or fitted anew."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
@@ -23,7 +24,7 @@ class Refit:
         biases: What is added to the logits [classes], of the new head or else of the old.
         base_biases: What, added to the old logits, would serve the groups best.
         own_biases: Likewise for the new ones, where they may not be applied. Otherwise zero.
-        cross_validated: The judged rows' new logits [m, classes].
+        cross_validated: Gives the new logits [m, classes] of all rows that were ever held out, in their order.
         race: None if the rows were too few to hold any out.
         threshold: For a yes or no.
     """
@@ -33,7 +34,7 @@ class Refit:
     biases: Tensor
     base_biases: Tensor
     own_biases: Tensor
-    cross_validated: Tensor | None = None
+    cross_validated: Callable[[], Tensor] | None = None
     race: Race | None = None
     threshold: Threshold | None = None
 
@@ -62,18 +63,30 @@ def refit(
     unchanged = Candidate[Solution | None](NO_CHANGE, base, lambda: None)
     ruling = judge.decide(unchanged, map(fix.propose, [problem]))
 
-    solution, biases, final = ruling.winner.build(), ruling.biases, base + ruling.biases
-    if solution is not None:
+    solution, biases, final = ruling.winner.build(), ruling.biases, ruling.winner.logits + ruling.biases
+    if solution is not None and solution.as_new is not None:
         # The head that is kept has a boundary of its own, so its recall is matched anew.
-        own = solution.as_new(rows) if solution.as_new else problem.subset(rows).logits(solution)
+        own = solution.as_new(rows)
         biases = judge.keeping_recall(own, base)
-        final, biases = own + biases, biases + cut
+        final = own + biases
     own_biases = zeros
     if kept is not None and positive is not None:
-        best = judge.best_biases(final)
-        own_biases, kept = best, _with_advice(kept, judge, final, float(best[positive] - best[1 - positive]))
-    judged = ruling.winner.logits + ruling.biases + cut
-    return Refit(ruling.winner.name, solution, biases, judge.best_biases(base), own_biases, judged, ruling.race, kept)
+        own_biases = judge.best_biases(final)
+        kept = _with_advice(kept, judge, final, float(own_biases[positive] - own_biases[1 - positive]))
+    added = zeros if solution is None else cut  # the model's own logits have it already
+
+    def cross_validated() -> Tensor:
+        folds = problem.folds.of_all()
+        if solution is None:
+            unshifted = logits[folds.rows]
+        elif len(folds.rows) == len(rows):
+            unshifted = ruling.winner.logits[rows.argsort()]
+        else:  # the judge's rows were thinned, which would distort the figures of all rows
+            unshifted = fix.propose(problem, folds).logits
+        return unshifted + ruling.biases + added
+
+    best = judge.best_biases(base)
+    return Refit(ruling.winner.name, solution, biases + added, best, own_biases, cross_validated, ruling.race, kept)
 
 
 def _with_advice(threshold: Threshold, judge: Judge, logits: Tensor, shift: float) -> Threshold:

@@ -15,10 +15,6 @@ from hf_debias.data.values import unify
 from hf_debias.errors import InputError, listing, warn
 from hf_debias.repairing.label_sets import LabelSets
 from hf_debias.scoring.thresholds import DEFAULT_THRESHOLD
-from hf_debias.solvers.groups import group_means
-
-_FAR_BELOW_CHANCE = 0.5
-_FEWEST_ROWS_TO_TELL = 20
 
 
 @dataclass(frozen=True)
@@ -110,14 +106,12 @@ class Targets:
         """Refuse labels that are matched the wrong way round, since a repair would then invert the model."""
         for choice, truths in zip(self.choices, self.truths(examples).T, strict=True):
             scores = logits.softmax(1) if choice.decision.flags is None else logits.sigmoid()
-            choice.decision.check(self.model, scores.numpy(), [choice.labels[index] for index in truths.tolist()])
-            right, present = (choice.logits(logits).argmax(1) == truths).float(), truths.unique()
-            accuracy = float(group_means(right, truths, len(choice.labels))[present].mean())
-            if len(truths) >= _FEWEST_ROWS_TO_TELL and len(present) == 2 and accuracy < _FAR_BELOW_CHANCE / 2:
+            rows = scores.numpy(), [choice.labels[index] for index in truths.tolist()]
+            choice.decision.check(self.model, *rows)
+            if finding := choice.decision.worse_than_guessing(*rows):
                 raise InputError(
-                    f"{self.model} has a balanced accuracy of {accuracy:.0%} on {examples.table.name}, far below "
-                    "chance, so its labels may be matched the wrong way round. Check --label-map. If the rows were "
-                    "picked for being mistakes, add ordinary ones."
+                    f"The labels of {self.model} may be matched the wrong way round: on {examples.table.name}, "
+                    f"{finding}. Check --label-map. If the rows were picked for being mistakes, add ordinary ones."
                 )
 
 

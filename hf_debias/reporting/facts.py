@@ -90,6 +90,7 @@ class Measurement:
 
     Attributes:
         held_out: Whether those are evaluation rows. Otherwise they are training rows, in cross-validation.
+        has_all_labels: Whether every label has rows among them.
         groups: The weakest groups' accuracies.
         mean: That of all rows.
         worst_group: The lowest of the groups'.
@@ -99,6 +100,7 @@ class Measurement:
     """
 
     held_out: bool
+    has_all_labels: bool
     groups: list[AccuracyRow]
     mean: AccuracyRow
     worst_group: AccuracyRow
@@ -110,14 +112,14 @@ class Measurement:
         """Whether evaluation rows show a gain beyond noise, and beyond what moving the biases or threshold gives."""
         is_ahead = self.credit.worst_group_accuracy.low > 0
         own = ("gain", "threshold") if self.change.matched_threshold is None else ("gain",)
-        return self.held_out and self.change.outcome in own and is_ahead
+        return self.held_out and self.has_all_labels and self.change.outcome in own and is_ahead
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Measurement":
         """The facts as JSON held them."""
         rows = [AccuracyRow(**each) for each in (*data["groups"], data["mean"], data["worst_group"])]
         changes = (BeforeAfter.from_dict(data[name]) for name in ("change", "credit"))
-        return cls(data["held_out"], rows[:-2], rows[-2], rows[-1], *changes)
+        return cls(data["held_out"], data["has_all_labels"], rows[:-2], rows[-2], rows[-1], *changes)
 
 
 @dataclass(frozen=True)

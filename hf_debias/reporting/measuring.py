@@ -63,6 +63,7 @@ class MeasuredRows:
         worst = [run.worst_group_accuracy for run in runs]
         return Measurement(
             self.held_out,
+            len(self.labels.unique()) == len(self.names),
             [group for group in groups if group in weakest],
             _row("mean", after.count, [run.accuracy for run in runs], after.intervals["accuracy"]),
             _row("worst group", after.count, worst, after.intervals["worst_group_accuracy"]),

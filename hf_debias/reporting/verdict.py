@@ -153,6 +153,8 @@ def _forecast(facts: Facts, outcome: Outcome, race: Race) -> str:
     credit = f"{_points(gain.value)} points (95% interval {_points(gain.low)} to {_points(gain.high)})"
     over = "With both thresholds free to move, the fix adds" if outcome.threshold else "Over the moved biases, that is"
     meaning = "a gain" if gain.low > 0 and gain.value >= LEAST_GAIN else "within noise"
+    if meaning == "a gain" and after.worst_group - before.worst_group < LEAST_GAIN:
+        meaning = "beyond noise, but not felt by the worst group at your threshold"
     return (
         f"{sentence} It should now have {after.worst_group:.0%}. {over} {credit}: {meaning}. Mean accuracy on rows "
         f"like these goes from {before.mean:.0%} to {after.mean:.0%}."
@@ -187,6 +189,8 @@ def _credit(found: Measurement, outcome: Outcome) -> str:
         meaning = "That is beyond noise: a gain."
     elif change.outcome == "loss":
         meaning = "That is beyond noise: a loss."
+    elif not found.has_all_labels:
+        meaning = "These rows lack some label, so they cannot tell a gain from a moved threshold."
     elif change.outcome == "noise":
         meaning = "That is within noise."
     else:
@@ -198,6 +202,13 @@ def _threshold(facts: Facts, outcome: Outcome) -> str:
     if not (threshold := outcome.threshold):
         return ""
     sentence = f"A row is flagged from a score of {threshold.value:g}, as before."
+    if outcome.is_fixed and outcome.measurement and (overall := outcome.measurement.change.overall):
+        flags, misses = overall.false_positive_rate, overall.false_negative_rate
+        if overall.negatives and overall.positives:
+            sentence += (
+                f" Over all measured rows, false positives go from {flags.before:.1%} to {flags.after:.1%}, and "
+                f"misses from {misses.before:.1%} to {misses.after:.1%}."
+            )
     if threshold.better is None:
         return sentence
     worst = f"the worst {'inferred ' * any(each.inferred for each in facts.groups)}group"
@@ -232,6 +243,8 @@ def _next_step(facts: Facts) -> str:
         return "Check it with --eval, on held-out rows that have the confounder's column."
     if any(each.change.inferred for each in measured):
         return "Give more evaluation rows their true value, to firm up the figures."
+    if not all(each.has_all_labels for each in measured):
+        return "Evaluate on rows of every label."
     if facts.shows_gain:
         return "The fix holds on the evaluation rows. Use the model with predict, or share it with push."
     if any(each.change.outcome == "loss" for each in measured):

@@ -1,5 +1,6 @@
 """The rows of a run. Each counts once, and stands on one side only, so that no later split can leak."""
 
+from collections import defaultdict
 from collections.abc import Container, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hf_debias.data.examples import Examples, read_held_out, read_training
+from hf_debias.data.examples import LABEL_SETS, Examples, read_held_out, read_training
 from hf_debias.data.layout import Layout
 from hf_debias.data.prompts import Confounder
 from hf_debias.errors import InputError, warn
@@ -95,10 +96,10 @@ class Task:
         return task
 
     def _known_values(self) -> Tensor | None:
-        """How many true values were offered for each training row [n]."""
+        """The true values that were offered for each training row, [n, confounders]."""
         if not self.sources.has_true_values:
             return None
-        return torch.stack([self.evidence(*each).known != UNKNOWN for each in self.confounders]).sum(0)
+        return torch.stack([self.evidence(*each).known for each in self.confounders], dim=1)
 
     def _group_cells(self, examples: Examples) -> list[list[str]]:
         """An evaluation row that stands in two groups counts in both."""
@@ -106,15 +107,25 @@ class Task:
         return [list(map(str, examples.table.columns[title])) for title in titles if title]
 
 
-def _row_keys(examples: Examples) -> list[tuple[str, int]]:
+def _row_keys(examples: Examples) -> list[tuple[str, Hashable]]:
     """The same input under another label is no copy. Such rows stay, and share a fold."""
-    return list(zip(examples.copy_keys, examples.labels.tolist(), strict=True))
+    return list(
+        zip(examples.copy_keys, examples.table.columns.get(LABEL_SETS) or examples.labels.tolist(), strict=True)
+    )
 
 
-def _one_of_each(keys: Sequence[Hashable], worth: Tensor | None = None) -> list[int]:
-    """The first row with each key, or the first of those with the highest `worth` [n]."""
-    order = range(len(keys)) if worth is None else worth.argsort(descending=True, stable=True).tolist()
-    return sorted({keys[row]: row for row in reversed(order)}.values())
+def _one_of_each(keys: Sequence[Hashable], known: Tensor | None = None) -> list[int]:
+    """The first row with each key. With `known` values [n, confounders], the best filled one, and any that differ."""
+    known = torch.zeros(len(keys), 0) if known is None else known
+    values, kept = known.tolist(), defaultdict[Hashable, list[int]](list)
+
+    def agree(row: int, other: int) -> bool:
+        return all(own in (UNKNOWN, theirs) for own, theirs in zip(values[row], values[other], strict=True))
+
+    for row in (known != UNKNOWN).sum(1).argsort(descending=True, stable=True).tolist():
+        if not any(agree(row, other) for other in kept[keys[row]]):
+            kept[keys[row]].append(row)
+    return sorted(row for rows in kept.values() for row in rows)
 
 
 def _unseen(examples: Examples, seen: Container[str]) -> list[int]:

@@ -43,7 +43,7 @@ def balanced_head(words: Head, embeddings: Tensor, groups: Groups, *, guessed: b
 
 def judged_head(words: Head, embeddings: Tensor, groups: Groups, *, seed: int, progress: bool) -> tuple[Head, Race]:
     """The `balanced_head` of labelled images, unless the words do clearly better alone or with their biases moved."""
-    folds = Folds.deal(groups.labels, groups.ids, torch.arange(len(embeddings)), seed)
+    folds = Folds.deal(groups.labels, groups.ids, embeddings.unique(dim=0, return_inverse=True)[1], seed)
 
     def blend(rows: Tensor | slice, groups: Groups, *, progress: bool = False) -> Head:
         return balanced_head(words, embeddings[rows], groups, guessed=False, seed=seed, progress=progress)

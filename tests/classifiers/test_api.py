@@ -75,3 +75,8 @@ def test_a_model_without_its_tokenizer_is_refused(tmp_path):
         predict(model, ["w1"])
     with pytest.raises(InputError, match="no tokenizer files"):
         predict(tmp_path, ["w1"])
+
+
+def test_a_column_of_splits_costs_no_rows_unless_one_is_named(tiny_classifier, write_csv):
+    path = write_csv("a.csv", {"text": ["good", "bad", "fine"], "split": ["train", "val", "train"]})
+    assert (len(predict(tiny_classifier, path)), len(predict(tiny_classifier, f"{path}:val"))) == (3, 1)

@@ -59,7 +59,7 @@ def files(tmp_path, monkeypatch):
         ("audit a.csv --prompts p.toml --html p.toml", "is the file itself"),
         ("audit a.csv --model enc --model m --html m/config.json", "lies inside the model"),
         ("discover a.csv --out x --html x", "both name"),
-        ("compare shards/0.csv --prompts p.toml --out shards", "holds the data"),
+        ("compare shards --prompts p.toml --out shards", "lies inside the data"),
     ],
 )
 def test_no_output_overlaps_an_input(run_cli, files, command, message):

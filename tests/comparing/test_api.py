@@ -109,7 +109,8 @@ def test_the_command_writes_the_table_and_both_pictures(
     prompts.write_text(tomli_w.dumps({"confounders": review_prompts["confounders"]}))
     command = ["compare", write_csv("train.csv", train), "--prompts", prompts, "--encoder", tiny_encoder, "--out", out]
     result = run_cli(*command, "--method", "erm", "--method", "prift-refined", "--seed", 1, "--json")
-    printed = json.loads(result.stdout)["results"]
+    facts = json.loads(result.stdout)
+    printed = sorted([*facts["results"], facts["biases_only"]], key=lambda row: -row["worst_group_accuracy"])
     with (out / "results.csv").open(encoding="utf-8-sig") as file:
         assert [float(row["accuracy"]) for row in csv.DictReader(file)] == [row["accuracy"] for row in printed]
     assert printed[0]["spread"] is None

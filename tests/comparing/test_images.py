@@ -77,6 +77,8 @@ def test_every_trial_predicts_what_its_own_model_does(loads, build, prompts, pho
     recipes |= {method: (prompts | KINDS, {"method": method}) for method in METHODS}
     recipes["fairerclip with unlabeled images"] = prompts | KINDS, {"method": "fairerclip", "unlabeled": photos}
     recipes["perception with unlabeled images"] = prompts | KINDS, {"unlabeled": photos}
+    moved = trials.trials.pop()
+    assert (moved.method, moved.group_labels) == ("biases-only", "eval (folds)")
     assert [(trial.method, trial.group_labels) for trial in trials.trials] == [(name, "none") for name in recipes]
     for trial, (file, options) in zip(trials.trials, recipes.values(), strict=True):
         assert trial.predictions[1] == outputs_of(build(file, seed=17, **options), photos)[0], trial.method
@@ -111,7 +113,13 @@ def test_rows_keep_their_labels_when_an_image_is_broken(loads, prompts, photos):
 def test_the_prompts_and_columns_decide_what_is_compared(loads, prompts, photos):
     with pytest.warns(DebiasWarning, match="just the worst label"):
         alone = compare(photos, {"labels": prompts["labels"]})
-    assert [trial.method for trial in alone.trials] == ["plain", "waffle", "doublecca", "doublecca+neutral"]
+    assert [trial.method for trial in alone.trials] == [
+        "plain",
+        "waffle",
+        "doublecca",
+        "doublecca+neutral",
+        "biases-only",
+    ]
     assert alone.groups == {"images": ["all"] * 80}
 
     columns = read_table(photos).columns
@@ -121,7 +129,7 @@ def test_the_prompts_and_columns_decide_what_is_compared(loads, prompts, photos)
     with pytest.warns(DebiasWarning, match="no column 'light'"):
         trials = compare(table, more, unlabeled=table, methods=["plain"], label_column="y", image_column="photo")
     assert (list(trials.groups), trials.references) == (["ground"], alone.references)
-    assert [trial.method for trial in trials.trials] == ["plain", "plain with unlabeled images"]
+    assert [trial.method for trial in trials.trials] == ["plain", "plain with unlabeled images", "biases-only"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The rule, on counts that can be checked by hand and on scores whose truth is known."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from scipy.stats import chi2_contingency
@@ -109,3 +111,10 @@ def test_the_link_is_pearsons():
 )
 def test_rows_that_cannot_support_a_forecast_are_told(labels, values, few):
     assert judge(labels, values).rows.are_too_few is few
+
+
+def test_a_new_head_does_not_gamble_the_mean_on_three_rows():
+    labels = torch.isin(ROWS, torch.tensor([40, 101, 300])).long()
+    rare = replace(judge(labels, ROWS % 2), needs_shortcut=False)
+    ruling = decide(rare, binary(-torch.ones(400)), binary(150.0 - ROWS), Cost.NONE)
+    assert ruling.race.winner == "no change"

@@ -396,3 +396,45 @@ def test_another_fix_serves_a_repair_too(folder, rows, tmp_path):
     model.save_pretrained(tmp_path / "out")
     assert Report.of(model).outcomes[0].winner == "prift-refined"
     assert by_pipeline(tmp_path / "out", test) > by_pipeline(base, test) + 0.2
+
+
+def test_the_figures_of_all_rows_hold_where_the_judge_thins_them(folder, rows, monkeypatch):
+    monkeypatch.setattr("hf_debias.judging.folds.MOST_JUDGED_ROWS", 200)
+    base, train = folder(), rows(500, 0.85, 0)
+    (outcome,) = Report.of(repair(base, train, group_column="style", verbose=False)).outcomes
+    accuracy = (hf_debias.predict(base, train).to_pandas().prediction == train.label).mean()
+    misses = outcome.measurement.change.overall.false_negative_rate
+    assert (outcome.winner, outcome.race.rows) == ("offsets", pytest.approx(200, abs=3))
+    assert (outcome.measurement.mean.before, misses.after) == pytest.approx((accuracy, misses.before), abs=0.04)
+
+
+def test_an_inverted_map_is_refused_even_if_the_model_rarely_flags(leaning, rows):
+    model = leaning(skew=0.5)
+    model.classifier.bias.data[1] -= 20
+    pipe = tf.pipeline("text-classification", model, tokenizer=leaning.tokenizer)
+    with pytest.raises(InputError, match="wrong way round"):
+        repair(pipe, rows(200, 0.8, 0), group_column="style", label_map={"ok": "toxic", "toxic": "ok"})
+
+
+@pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
+def test_rows_of_one_label_prove_no_gain_and_a_second_repair_does_not_hide_the_first(folder, rows, tmp_path):
+    test = rows(200, 0.5, 1)
+    first = repair(
+        folder(), rows(300, 0.85, 0), group_column="style", eval_data=test[test.label == "ok"], verbose=False
+    )
+    assert (Report.of(first).changed, Report.of(first).shows_gain) == (True, False)
+    pipe = tf.pipeline("text-classification", first, tokenizer=tf.AutoTokenizer.from_pretrained(tmp_path / "base"))
+    repair(pipe, test.assign(day=[0, 0, 1, 1] * 50), group_column="day", verbose=False).save_pretrained(
+        tmp_path / "out"
+    )
+    assert "from base, as repaired before." in (tmp_path / "out" / "README.md").read_text()
+
+
+@pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
+def test_all_of_a_rows_labels_tell_it_from_a_copy_and_any_may_come_first(folder, rows):
+    base = folder(num_labels=2, id2label={0: "toxic", 1: "rude"}, problem_type="multi_label_classification")
+    train, test = (each.assign(toxic=(each.label == "toxic") * 1) for each in (rows(60, 0.7, 0), rows(40, 0.5, 1)))
+    train = pd.concat([train.assign(rude=0), train[train.toxic == 1].assign(rude=1)])
+    test = test.assign(rude=test.toxic.where(test.index != 1, 1))
+    model = repair(base, train, group_column="style", label_column=["toxic", "rude"], eval_data=test, verbose=False)
+    assert (Report.of(model).rows, model.config.fit_settings["evaluation"]["after"]["count"]) == (90, 40)

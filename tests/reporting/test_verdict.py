@@ -49,10 +49,12 @@ def test_no_forecast_is_made_that_the_rows_cannot_support(verdict, reviews, case
     assert "%" not in found["expected"]
 
 
-def test_a_coin_gives_a_plain_classifier_and_no_claim(fit, reviews):
+def test_a_coin_gives_a_plain_classifier_and_no_claim(fit, reviews, tmp_path):
     train, test = ({**rows, "coin": [row // 2 % 2 for row in range(200)]} for rows in (reviews(), reviews(seed=1)))
     model = fit(train, None, group_column="coin", eval_data=test)
     assert torch.equal(model.classifier.weight, fit(train, None, method="erm").classifier.weight)
+    model.save_pretrained(tmp_path)
+    assert "# A text classifier\n" in (tmp_path / "README.md").read_text()
     found = model.config.fit_settings["verdict"]
     assert "show no shortcut" in found["change"]
     assert "with only its biases moved" in found["measured"]

@@ -51,3 +51,9 @@ def test_rows_that_are_held_out_share_no_input_with_the_others():
     task = read({"text": texts, "label": [0, 1] * 40, "style": ["x", "x", "y", "y"] * 20}).holding_out(0.25)
     assert len(task.train) + len(task.evaluation) == 80
     assert set(task.train.inputs).isdisjoint(task.evaluation.inputs)
+
+
+def test_the_same_text_in_two_true_groups_stays_in_both():
+    rows = {"text": ["a", "A", "b", "B", "a"], "label": [0, 0, 1, 1, 0], "style": ["low", "caps"] * 2 + ["low"]}
+    train = read(rows).train
+    assert (train.inputs, train.input_numbers.tolist()) == ([("a",), ("A",), ("b",), ("B",)], [0, 0, 1, 1])

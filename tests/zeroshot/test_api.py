@@ -20,7 +20,7 @@ from hf_debias.encoders.backbone import Backbone, TextTower, load_transformers_b
 from hf_debias.encoders.image import ImageEncoder
 from hf_debias.zeroshot import adapter, heads, learning
 from hf_debias.zeroshot.heads import Head, Words, build_head
-from hf_debias.zeroshot.learning import Examples, learned_head
+from hf_debias.zeroshot.learning import ImageEmbeddings, learned_head
 from hf_debias.zeroshot.settings import METHODS, Settings, default_method
 
 KINDS = {"kinds": {"dog": ["a pug", "a collie", "a boxer"]}}
@@ -74,7 +74,7 @@ def test_a_planted_shortcut_is_removed(biased_words, method):
 
 def learn(words, method, embeddings, labels):
     record = {}
-    return learned_head(words, Settings(method), Examples(embeddings, labels), record), record
+    return learned_head(words, Settings(method), ImageEmbeddings(embeddings, labels), record), record
 
 
 @pytest.mark.parametrize("method", ["plain", "fairerclip"])

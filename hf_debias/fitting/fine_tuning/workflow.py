@@ -39,14 +39,19 @@ def fine_tune(frozen: Fit, tuning: FineTuning, *, progress: bool) -> tuple[Fit, 
     else:
         candidate = _propose(tuned.fit, split)
 
-    lead = Judge.of(split.groups, seed=frozen.plan.settings.seed).lead(incumbent, candidate.logits, candidate.cost)
-    wins = torch.tensor(int(lead.wins))
+    # A row whose input was trained on, under another label, is no judge.
+    inputs = frozen.problem.inputs
+    is_new = ~torch.isin(inputs[split.held], inputs[split.kept])
+    rows = (is_new if is_new.any() else ~is_new).nonzero().flatten()
+    judge = Judge.of(split.groups.subset(rows), seed=frozen.plan.settings.seed)
+    lead = judge.lead(incumbent[rows], candidate.logits[rows], candidate.cost)
+    wins = (is_new.any() & lead.wins).long()
     broadcast_from_main(wins)  # so that all choose alike, however their processors round
     record = tuned.settings | {
         "winner": FINE_TUNED if wins else FROZEN,
         "step": tuned.step,
         "steps": tuned.steps,
-        "held_out_rows": len(split.held),
+        "held_out_rows": len(rows),
         "held_out_loss": {FROZEN: lead.incumbent_loss, FINE_TUNED: tuned.fit and lead.challenger_loss},
         "worst_group": {FROZEN: lead.incumbent.worst_group, FINE_TUNED: tuned.fit and lead.challenger.worst_group},
         "p_value": lead.p_value,
@@ -89,7 +94,7 @@ def held_out_outputs(fit: Fit, split: EncoderSplit) -> Tensor:
     with warnings.catch_warnings(action="ignore", category=DebiasWarning):  # the fit itself gave those that matter
         for fold in folds.unique():
             others = torch.cat([split.kept, held[folds != fold]]).sort().values
-            solution = plan.fix.solve(problem.subset(others))
+            solution = fit.winning_fix.solve(problem.subset(others))
             outputs[folds == fold] = solution.outputs(problem.features[held[folds == fold]])
     return outputs
 
