@@ -14,7 +14,9 @@ from hf_debias.data.values import value_key, value_name
 from hf_debias.errors import InputError, listing
 from hf_debias.limits import MAX_PROMPTS_BYTES
 
-_TABLES = ("labels", "confounders", "kinds", "descriptions", "groups")
+_TABLES = ("labels", "confounders", "invariances", "kinds", "descriptions", "groups")
+_INVARIANCE_KEYS = ("terms", "neutral", "sentences", "kind", "edit")
+_PLACES = "Put it under [labels], [confounders.NAME] or [invariances.NAME]."
 _TOML_FIXES = {
     "\u201c\u201d\u201e\u2018": "Use straight quotation marks, not curly ones.",
     "\xa0\u202f\u200b": "That line holds a no-break or zero-width space. Type its spaces again.",
@@ -60,6 +62,27 @@ class Confounder:
 
 
 @dataclass(frozen=True)
+class Invariance:
+    """What must not change the scores: a swap of `terms`, or else the surface `edit` of that name.
+
+    With `neutral` words, nor may it matter that a term is there at all. An empty one stands for no word.
+    `sentences` are the user's own harmless ones, with {} for a term. `kind` says what the terms name.
+    """
+
+    name: str
+    terms: tuple[str, ...] = ()
+    neutral: tuple[str, ...] = ()
+    sentences: tuple[str, ...] = ()
+    kind: str | None = None
+    edit: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The table of a prompts file."""
+        given = {key: value for key in _INVARIANCE_KEYS if (value := getattr(self, key))}
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in given.items()}
+
+
+@dataclass(frozen=True)
 class Prompts:
     """A checked prompts file. `source` names it in messages.
 
@@ -74,6 +97,7 @@ class Prompts:
     descriptions: dict[str, list[str]] = field(default_factory=dict)
     groups: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     discovered: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
+    invariances: list[Invariance] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
         """The structure that `read_prompts` takes, quotes included. A model gets `hub.quotations.shareable_prompts`."""
@@ -82,8 +106,9 @@ class Prompts:
             or {value: keywords.to_dict() for value, keywords in confounder.keywords.items()}
             for confounder in self.confounders
         }
-        for_images: dict[str, Any] = {"kinds": self.kinds, "descriptions": self.descriptions, "groups": self.groups}
-        return marked({"labels": self.labels, "confounders": confounders} | {k: v for k, v in for_images.items() if v})
+        optional: dict[str, Any] = {"kinds": self.kinds, "descriptions": self.descriptions, "groups": self.groups}
+        optional["invariances"] = {each.name: each.to_dict() for each in self.invariances}
+        return marked({"labels": self.labels, "confounders": confounders} | {k: v for k, v in optional.items() if v})
 
 
 def marked(entry: Any) -> Any:
@@ -112,7 +137,7 @@ def read_prompts(prompts: str | os.PathLike[str] | Mapping[str, Any]) -> Prompts
     for table in document:
         if table not in _TABLES:
             guess = get_close_matches(str(table).lower(), _TABLES, n=1)
-            fix = f"Did you mean {guess[0]!r}?" if guess else "Put it under [labels] or [confounders.NAME]."
+            fix = f"Did you mean {guess[0]!r}?" if guess else _PLACES
             raise InputError(f"{source}: {table!r} is not a known table. {fix}")
     labels = _phrase_table(document.get("labels", {}), f"{source}: [labels]")
     confounders = [
@@ -125,7 +150,11 @@ def read_prompts(prompts: str | os.PathLike[str] | Mapping[str, Any]) -> Prompts
     )
     groups = _groups(document.get("groups", {}), source, labels, confounders)
     discovered = discovered_confounders(document.get("confounders", {}), text)
-    return Prompts(source, labels, confounders, kinds, descriptions, groups, discovered)
+    invariances = [
+        _invariance(name, table, f"{source}: [invariances.{name}]")
+        for name, table in _named(document.get("invariances", {}), f"{source}: [invariances]").items()
+    ]
+    return Prompts(source, labels, confounders, kinds, descriptions, groups, discovered, invariances)
 
 
 def _read_toml(name: str | os.PathLike[str]) -> tuple[str, str, dict[str, Any]]:
@@ -225,6 +254,34 @@ def _confounder(name: str, table: Any, where: str) -> Confounder:
     if len(rest) > 1:
         raise InputError(f"{where}: {listing(rest)} all have no keywords. Only one value can take all other rows.")
     return Confounder(name, {}, keywords)
+
+
+def _invariance(name: str, table: Any, where: str) -> Invariance:
+    if not isinstance(table, Mapping):
+        raise InputError(f'{where} must be a table: that heading on a line of its own, then terms = ["one", "other"].')
+    entries = {key.lower(): entry for key, entry in _named(table, where).items()}
+    if unknown := [key for key in entries if key not in _INVARIANCE_KEYS]:
+        raise InputError(f"{where} has {listing(unknown)}. Use only {listing(_INVARIANCE_KEYS)}.")
+    if ("edit" in entries) == ("terms" in entries) or ("edit" in entries and len(entries) > 1):
+        raise InputError(f'{where} needs either terms = ["one", "other"], or an edit alone, such as edit = "case".')
+    single = {key: _phrases(entries[key], f"{where} {key}") for key in ("kind", "edit") if key in entries}
+    if any(len(words) > 1 for words in single.values()):
+        raise InputError(f"{where} takes one {listing(single)}. Give each its own table.")
+    if "edit" in single:
+        return Invariance(name, edit=single["edit"][0].lower())
+    given = entries.get("neutral", [])
+    given = list(given) if isinstance(given, list | tuple) else [given]
+    neutral = _phrases([each for each in given if each != ""], f"{where} neutral", may_be_empty=True)
+    terms = _phrases(entries["terms"], f"{where} terms")
+    sentences = _phrases(entries.get("sentences", []), f"{where} sentences", may_be_empty=True)
+    if len(terms) == 1 and "," in terms[0]:
+        raise InputError(f'{where} terms is one text with commas. Put each term in its own quotes: ["one", "other"].')
+    if both := [word for word in neutral if word.casefold() in map(str.casefold, terms)]:
+        raise InputError(f"{where} has {listing(both)} among both terms and neutral. Keep each in one list.")
+    if lacking := [each for each in sentences if "{}" not in each]:
+        raise InputError(f"{where} sentences: {lacking[0]!r} has no {{}}. Write that where the term goes.")
+    kind = single["kind"][0].lower() if "kind" in single else None
+    return Invariance(name, tuple(terms), (*neutral, *[""] * ("" in given)), tuple(sentences), kind)
 
 
 def _keywords(entry: Mapping[str, Any], where: str) -> Keywords:

@@ -32,7 +32,8 @@ def shareable_prompts(
     document, images = prompts.to_dict(), images if examples is None else examples.layout.images
     unmarked = _unmarked_quotes(document["confounders"], prompts.discovered, images=images)
     is_row = _row_test([] if examples is None or images else examples.inputs)
-    withheld: set[str] = set()
+    # A sentence for an invariance is easily a row with one word taken out.
+    withheld = {text for table in document.get("invariances", {}).values() for text in table.pop("sentences", ())}
     shared = _without(document, lambda text: text.startswith(QUOTE_MARK) or text in unmarked or is_row(text), withheld)
     return shared, len(withheld)
 

@@ -1,0 +1,1 @@
+"""Edits of a text that should not change its scores. Nothing here imports torch."""
