@@ -18,10 +18,10 @@ from hf_debias.fixes import fix_named, split_name
 from hf_debias.fixes.fix import Fix
 from hf_debias.groups.evidence import Evidence, Sources
 from hf_debias.judging.candidates import BIASES_ONLY
-from hf_debias.repairing.label_sets import LabelSets
 from hf_debias.repairing.last_layer import LastLayer
 from hf_debias.repairing.targets import Targets
 from hf_debias.tasks.evaluation import Evaluation
+from hf_debias.tasks.label_sets import LabelSets
 from hf_debias.tasks.task import Task
 
 _TRIAL_ROWS = 128

@@ -13,8 +13,8 @@ from hf_debias.classifiers.classifier import Classifier
 from hf_debias.data.examples import Examples
 from hf_debias.data.values import unify
 from hf_debias.errors import InputError, listing, warn
-from hf_debias.repairing.label_sets import LabelSets
 from hf_debias.scoring.thresholds import DEFAULT_THRESHOLD
+from hf_debias.tasks.label_sets import LabelSets
 
 
 @dataclass(frozen=True)
