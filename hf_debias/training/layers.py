@@ -51,14 +51,15 @@ class TrainedLayers:
             self.parameters = list(self._stack[self._frozen :].parameters())
         self._cache: _ActivationCache | None = None
         self._try_bfloat16()
-        if self._frozen:
+        if self._frozen and model.device.type == "cpu":  # an accelerator's batches differ from epoch to epoch
             self._try_caching()
 
-    def __call__(self, rows: Tensor) -> Tensor:
-        """The output for these rows, on the CPU."""
+    def __call__(self, rows: Tensor, *, keep: bool = False) -> Tensor:
+        """The output for these rows, on the CPU. If they will come again, `keep` the frozen layers' activations."""
         device = self.model.device
         inputs = {name: tensor.to(device) for name, tensor in self.collate(rows).items()}
-        with self._skipping(tuple(rows.tolist())), torch.autocast(device.type, torch.bfloat16, self.in_bfloat16):
+        mixed = torch.autocast(device.type, torch.bfloat16, self.in_bfloat16)
+        with self._skipping(tuple(rows.tolist()), keep=keep), mixed:
             return getattr(self.model(**inputs), self._output).cpu()
 
     @contextmanager
@@ -90,13 +91,13 @@ class TrainedLayers:
         """Skip the frozen layers, unless that changes the output: T5's blocks pass on more than their states."""
         self._cache = _ActivationCache()
         try:
-            same = torch.allclose(self(self.probe), self(self.probe), atol=1e-6)
+            same = torch.allclose(self(self.probe, keep=True), self(self.probe), atol=1e-6)
         except (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError):
             same = False
         self._cache = self._cache if same else None
 
     @contextmanager
-    def _skipping(self, key: Hashable) -> Iterator[None]:
+    def _skipping(self, key: Hashable, *, keep: bool) -> Iterator[None]:
         if (cache := self._cache) is None:
             yield
             return
@@ -104,9 +105,10 @@ class TrainedLayers:
 
         def exchange(_: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
             if cached is None:
-                cache.put(key, inputs[0])
+                if keep:
+                    cache.put(key, inputs[0])
                 return inputs
-            return cached.to(self.model.device), *inputs[1:]
+            return cached, *inputs[1:]
 
         with self._stack[self._frozen].register_forward_pre_hook(exchange):
             self.model.set_submodule(self._name, self._stack if cached is None else self._stack[self._frozen :])
@@ -129,7 +131,7 @@ class _ActivationCache:
 
     def put(self, key: Hashable, tensor: Tensor) -> None:
         """Keep a tensor if there is room."""
-        content = _bytes_of(tensor.detach().cpu().contiguous())
+        content = _bytes_of(tensor.detach().contiguous())
         with suppress(OSError):  # others may have filled the disk, which only costs time
             self._file.seek(self._end)
             if self._end + len(content) <= self._room and self._file.write(content) == len(content):
@@ -137,7 +139,7 @@ class _ActivationCache:
                 self._end += len(content)
 
     def get(self, key: Hashable) -> Tensor | None:
-        """A tensor that was kept, on the CPU."""
+        """A tensor that was kept."""
         if key not in self._places:
             return None
         start, shape, dtype = self._places[key]

@@ -46,6 +46,7 @@ class TrainingLoop:
     """Adam on `layers`, in place, with a learning rate that rises and then falls to zero over `steps`.
 
     No held-out row picks a step, so the result can be judged on any of them. Launched processes share each step.
+    With `runs_rows_again`, the caller will put the same micro-batches through the trained layers afterwards.
     """
 
     layers: TrainedLayers
@@ -53,6 +54,7 @@ class TrainingLoop:
     loss: Loss
     steps: int
     learning_rate: float
+    runs_rows_again: bool = False
 
     def run(self, checkpoint: Checkpoint, *, progress: bool) -> int:
         """Train, from the checkpoint if it was saved before. Return the steps taken: fewer if training diverged."""
@@ -81,8 +83,10 @@ class TrainingLoop:
 
     def _step(self, number: int, optimizer: torch.optim.Optimizer) -> bool:
         """Take a step, unless its gradient is not finite."""
+        per_epoch = self.batches.steps_per_epoch
+        keep = self.runs_rows_again or number // per_epoch < (self.steps - 1) // per_epoch
         for rows in self.batches.step(number):
-            self.loss(self.layers(rows), rows).backward()
+            self.loss(self.layers(rows, keep=keep), rows).backward()
         sum_over_processes(*(parameter.grad for parameter in self.layers.parameters))
         if not torch.nn.utils.clip_grad_norm_(self.layers.parameters, _MAX_GRAD_NORM).isfinite():
             return False

@@ -49,7 +49,7 @@ def top_layer(model, batch):
 
 def runs_of_blocks(layers):
     """How many of the three blocks run for a batch that was seen before."""
-    layers(ROWS)
+    layers(ROWS, keep=True)
     calls = []
     for block in layers._stack:
         block.register_forward_hook(lambda *_: calls.append(1))
@@ -62,7 +62,7 @@ def test_cached_activations_give_the_whole_models_embeddings_and_gradients(model
     model, batch = model_and_batch(kind)
     layers, names = top_layer(model, batch), list(model.state_dict())
     with layers.requiring_grad():
-        layers(ROWS)
+        layers(ROWS, keep=True)
         for weight in layers.parameters:
             weight.data += 0.05 * torch.randn_like(weight)
         ours, whole = layers(ROWS), model(**batch).embeddings[ROWS]

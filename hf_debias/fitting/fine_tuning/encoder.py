@@ -62,9 +62,9 @@ def train_encoder(
         "batch_size": tuning.batch_size,
         "precision": "bfloat16" if layers.in_bfloat16 else "float32",
     }
-    loop = TrainingLoop(layers, batches, loss, steps, tuning.learning_rate)
-    checkpoint = Checkpoint.of(tuning.checkpoints, _fingerprint(frozen, loop, loss, settings, held, held_groups))
     reuses_activations = len(lengths) <= _MOST_ROWS_IN_MEMORY and _embeds_as_encoder(layers, train)
+    loop = TrainingLoop(layers, batches, loss, steps, tuning.learning_rate, runs_rows_again=reuses_activations)
+    checkpoint = Checkpoint.of(tuning.checkpoints, _fingerprint(frozen, loop, loss, settings, held, held_groups))
     if (step := loop.run(checkpoint, progress=progress)) < steps:
         return FineTuned(None, settings, step, steps)
 
