@@ -59,7 +59,7 @@ def mistyped(text: str, random: Random) -> str:
     words = list(_LONG_WORD.finditer(text))
     chosen = random.sample(words, min(len(words), 1 + len(text) // _CHARACTERS_PER_TYPO))
     for word in sorted(chosen, key=lambda match: -match.start()):
-        at = random.randrange(word.start() + 1, word.end() - 1)  # the ends keep a word readable
+        at = random.randrange(word.start() + 1, word.end() - 2)  # the ends keep a word readable
         letter, following = text[at], text[at + 1]
         slips = [following, letter * 2 + following, following + letter, _next_key(letter, random) + following]
         text = text[:at] + random.choice([each for each in slips if each != letter + following]) + text[at + 2 :]
