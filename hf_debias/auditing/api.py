@@ -2,18 +2,19 @@
 
 import math
 import os
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-from hf_debias.auditing.inputs import as_list
+from hf_debias.auditing.inputs import Inputs, Output, Source, Target, as_list
 from hf_debias.auditing.measuring import AuditOptions, measure
 from hf_debias.auditing.reading import AuditRequest, from_arrays, from_table
 from hf_debias.auditing.report import AuditReport
 from hf_debias.auditing.targets import Thresholds
 from hf_debias.encoders.settings import takes_precision
-from hf_debias.errors import DebiasWarning, InputError, warn
+from hf_debias.errors import InputError, warn
+from hf_debias.scoring.columns import read_column
+from hf_debias.scoring.grouping import read_groups
 
 
 @takes_precision
@@ -150,7 +151,10 @@ def _read_thresholds(given: Any) -> Thresholds:
 
 
 def quiet_audit(predictions: Any, references: Any, groups: Any) -> AuditReport:
-    """An audit for callers that show accuracies alone. Its warnings, mostly about rate gaps, stay in the report."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DebiasWarning)
-        return audit(predictions=predictions, references=references, groups=groups)
+    """An audit of checked values, for callers that show accuracies alone. Its warnings stay in the report."""
+    labels, output = (
+        read_column(references, "references"),
+        Output("predictions", read_column(predictions, "predictions")),
+    )
+    inputs = Inputs(Source(None, range(len(labels))), read_groups(groups), [Target("references", labels, [output])])
+    return measure(inputs, AuditOptions())

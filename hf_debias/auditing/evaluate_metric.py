@@ -151,7 +151,7 @@ class GroupMetric(evaluate.Metric, ABC):
         group_weights: Mapping[Any, float] | None = None,
         **options: Any,
     ) -> dict[str, Any]:
-        scores = score_groups(predictions, references, groups, **options)
+        scores = score_groups(predictions, references, groups, marks=True, **options)
         result = self._summarise(scores, aggregation=aggregation, group_weights=group_weights)
         self._warn(prediction_caveats(scores))
         return result

@@ -1,6 +1,6 @@
 """From group columns, which may hold fractions and blanks, to an audit's groups."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 from hf_debias.auditing import wording
 from hf_debias.auditing.attributes import Attribute
 from hf_debias.auditing.inputs import Inputs
-from hf_debias.data.values import value_key
+from hf_debias.data.lists import as_lists
+from hf_debias.data.values import missing_fault, value_key
 from hf_debias.errors import InputError, listing
 from hf_debias.scoring.columns import Place, argument_place, blank_rows, factorize, read_column, read_with_gaps
 from hf_debias.scoring.continuous import as_fractions, from_half
@@ -58,16 +59,18 @@ class _Coded:
 class GroupReader:
     """How to read. In an audit of `scores`, any numbers from 0 to 1 are the shares of raters who saw an identity.
 
-    Where they only `may_be_fractions`, a few different numbers without a zero are categories, such as doses.
+    Where they only `may_be_fractions`, a few different numbers without a zero are categories, such as doses. The
+    `classes` of a ClassLabel, like the `group_names`, are real values even if they read NA.
     """
 
     overlapping: bool = False
-    group_names: Iterable[Any] | None = None
+    group_names: Sequence[Any] | None = None
     blanks: str | None = None
     scores: bool = False
     may_be_fractions: bool = False
     place: Place = argument_place
     rows: str = "rows"
+    classes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.blanks not in (None, *BLANKS):
@@ -75,14 +78,15 @@ class GroupReader:
 
     def read(self, columns: Mapping[str, Any], inputs: Inputs) -> np.ndarray:
         """Set the inputs' groups, and return which rows to keep."""
-        columns = self.halved({name: _Coded.of(values) for name, values in columns.items()}, inputs)
-        blank = {name: rows for name, values in columns.items() if (rows := blank_rows(values)).any()}
+        columns = self.halved({name: _Coded.of(_memberships(values)) for name, values in columns.items()}, inputs)
+        blank = {name: rows for name, values in columns.items() if (rows := blank_rows(values, self._known)).any()}
         keep = np.ones(len(inputs.source.row_numbers), dtype=bool)
         if sizes := {len(values) for values in columns.values()} - {len(keep)}:
             raise InputError(f"There are {len(keep)} references but {sizes.pop()} group values. Give one each.")
         if blank and self.blanks is None:
             name, rows = next(iter(blank.items()))
-            raise InputError(f"{self.place(int(rows.argmax()), name)} is empty. {_BLANK_FIX}")
+            row = int(rows.argmax())
+            raise InputError(f"{self.place(row, name)} {missing_fault(_cells(columns[name])[row])} {_BLANK_FIX}")
         if blank and self.blanks == "unknown":
             inputs.group_by([self.attribute(name, values) for name, values in columns.items()])
             inputs.notes.append(wording.RANDOM_SAMPLE)
@@ -117,10 +121,14 @@ class GroupReader:
         """A column whose blanks are unknown."""
         if self.overlapping or holds_memberships(values):
             raise InputError("Overlapping groups cannot be estimated. Audit one group column at a time.")
-        column = read_with_gaps(values)
+        column = read_with_gaps(values, known=self._known)
         if not column.names:
             raise InputError(f"No row has a value for {name!r}. Fill in a random hundred, or give --prompts.")
         return Attribute(name, column.names, None, column.codes)
+
+    @property
+    def _known(self) -> list[Any]:
+        return [*(self.group_names or ()), *self.classes]
 
     def _filled(self, name: str, values: Any, blank: np.ndarray) -> Any:
         """The column with its blanks as "not a member". Rows that will be dropped get any value that occurs."""
@@ -137,6 +145,12 @@ class GroupReader:
             cells = cells.astype(object)
             cells[blank] = _NO_VALUE
         return cells
+
+
+def _memberships(values: Any) -> Any:
+    """A column with its lists of groups read back from text. A tuple's text names one crossed group, and stays."""
+    listed = as_lists(values)
+    return listed if listed is not values and list in map(type, listed) else values
 
 
 def _cells(values: Any) -> np.ndarray:

@@ -109,7 +109,8 @@ def match_labels(
     if several and not independent:
         raise InputError(
             f"{model} picks one of {listing(outputs)}, but the data has several labels per row. Give one "
-            "--label-column, or a multi-label model."
+            '--label-column, or a multi-label model. If it is one, add "problem_type": "multi_label_classification" '
+            "to its config.json."
         )
     if several:
         found = _yes_or_no(dict(zip(labels, choose_outputs(model, outputs, labels, label_map), strict=True)))

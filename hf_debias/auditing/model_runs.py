@@ -1,6 +1,7 @@
-"""Outputs of text and image classifiers for a table's rows. Only an audit with a model imports this."""
+"""Outputs of text and image classifiers for a table's rows. torch is imported only once there is a model."""
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,13 +10,13 @@ import numpy as np
 
 from hf_debias.auditing.inputs import Inputs, Output, Target
 from hf_debias.auditing.label_maps import Decision, match_labels, resplit
-from hf_debias.classifiers.classifier import load_classifier
-from hf_debias.classifiers.inputs import InputColumns
-from hf_debias.classifiers.source import ModelSource
 from hf_debias.data.images import Unreadable
 from hf_debias.data.table import Table
 from hf_debias.data.values import value_key
 from hf_debias.errors import InputError
+
+Scored = tuple[np.ndarray, dict[int, str]]
+"""Scores [n, labels], and by row why an input could not be read."""
 
 
 @dataclass(frozen=True)
@@ -26,20 +27,18 @@ class LoadedModel:
     model: Any
 
 
-class ModelRun:
-    """A classifier with its inputs. Only its config is read at first, so that bad options show before its weights."""
+class Run(ABC):
+    """A classifier's scores for a table's rows, one for each of its `labels`."""
 
-    def __init__(self, model: Any, table: Table, text_columns: Sequence[str], image_column: str | None) -> None:
-        if isinstance(model, LoadedModel):
-            model = replace(ModelSource.of(model.model), name=model.name)
-        self.source, self.table = ModelSource.of(model), table
-        self.name, config = self.source.name, self.source.config
-        if config.problem_type == "regression":
-            raise InputError(f"{self.name} predicts a number, not a class. Audit its output with --score-column.")
-        self.labels = [str(config.id2label[index]) for index in range(config.num_labels)]
-        self.independent = config.num_labels == 1 or config.problem_type == "multi_label_classification"
-        columns = InputColumns(self.source, text_columns, image_column)
-        self.text_columns, self.inputs = columns.text_columns, columns.read(table)
+    name: str
+    table: Table
+    labels: list[str]
+    independent: bool
+    text_columns: list[str]
+
+    @abstractmethod
+    def load(self) -> Callable[[], Scored]:
+        """Get ready, and return what does the long work."""
 
     def decisions(
         self, targets: list[Target], label_map: Mapping[Any, Any], class_names: Sequence[str]
@@ -57,8 +56,39 @@ class ModelRun:
         return match(target.references.names, class_names=class_names)
 
 
+class ModelRun(Run):
+    """A classifier with its inputs. Only its config is read at first, so that bad options show before its weights."""
+
+    def __init__(self, model: Any, table: Table, text_columns: Sequence[str], image_column: str | None) -> None:
+        from hf_debias.classifiers.inputs import InputColumns
+        from hf_debias.classifiers.source import ModelSource
+
+        if isinstance(model, LoadedModel):
+            model = replace(ModelSource.of(model.model), name=model.name)
+        self.source, self.table = ModelSource.of(model), table
+        self.name, config = self.source.name, self.source.config
+        if config.problem_type == "regression":
+            raise InputError(f"{self.name} predicts a number, not a class. Audit its output with --score-column.")
+        self.labels = [str(config.id2label[index]) for index in range(config.num_labels)]
+        self.independent = config.num_labels == 1 or config.problem_type == "multi_label_classification"
+        columns = InputColumns(self.source, text_columns, image_column)
+        self.text_columns, self.inputs = columns.text_columns, columns.read(table)
+
+    def load(self) -> Callable[[], Scored]:
+        """Read the weights."""
+        from hf_debias.classifiers.classifier import load_classifier
+
+        classifier = load_classifier(self.source)
+
+        def score() -> Scored:
+            predictions = classifier.predict(self.inputs, "Predicting")
+            return predictions.scores, predictions.problems
+
+        return score
+
+
 def run_models(
-    runs: Sequence[ModelRun],
+    runs: Sequence[Run],
     inputs: Inputs,
     label_map: Mapping[Any, Any],
     class_names: Sequence[str],
@@ -85,19 +115,18 @@ def run_models(
                 raise InputError(f"The threshold is {threshold:g}, but a model's scores run from 0 to 1.")
         if run.text_columns and not inputs.source.texts:
             inputs.source = replace(inputs.source, texts=[run.table.cells(name, "") for name in run.text_columns])
-    classifiers = [load_classifier(run.source) for run in runs]
+    loaded = [run.load() for run in runs]
     keep = np.ones(len(runs[0].table), dtype=bool)
-    for run, classifier, own, cuts in zip(runs, classifiers, decisions, thresholds, strict=True):
-        predictions = classifier.predict(run.inputs, "Predicting")
-        keep &= predictions.readable
-        inputs.caveats += filter(
-            None, [Unreadable().add(run.table, predictions.problems).report("left out of the audit")]
-        )
+    for run, score, own, cuts in zip(runs, loaded, decisions, thresholds, strict=True):
+        outputs, problems = score()
+        keep[list(problems)] = False
+        unreadable = Unreadable("text" if inputs.source.texts else "image").add(run.table, problems)
+        inputs.caveats += filter(None, [unreadable.report("left out of the audit")])
         for target, decision, threshold in zip(inputs.targets, own, cuts, strict=True):
-            decision.check(run.name, predictions.scores[keep], target.references.select(keep).to_list())
-            scores = decision.scores_of(target.positive, predictions.scores)
+            decision.check(run.name, outputs[keep], target.references.select(keep).to_list())
+            scores = decision.scores_of(target.positive, outputs)
             if scores is not None and threshold is not None:
                 target.outputs.append(target.cut(run.name, scores, threshold))
             else:
-                target.outputs.append(Output(run.name, decision.apply(predictions.scores), scores))
+                target.outputs.append(Output(run.name, decision.apply(outputs), scores))
     return keep

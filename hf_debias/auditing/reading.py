@@ -13,6 +13,8 @@ from hf_debias.auditing.group_columns import GroupReader
 from hf_debias.auditing.inputs import Inputs, Source
 from hf_debias.auditing.label_maps import mapped
 from hf_debias.auditing.measuring import AuditOptions, score
+from hf_debias.auditing.model_runs import ModelRun, Run, run_models
+from hf_debias.auditing.saved_runs import SavedRun
 from hf_debias.auditing.targets import Named, TargetReader, Thresholds
 from hf_debias.data.images import find_image_column, image_sources
 from hf_debias.data.layout import Layout
@@ -70,7 +72,8 @@ class AuditRequest:
     def group_reader(self, *, scores: bool) -> GroupReader:
         """The reader of the group columns."""
         fractions = self.overlapping or bool(self.models)
-        return GroupReader(self.overlapping, self.group_names, self.blank_groups, scores, fractions)
+        names = None if self.group_names is None else list(as_sequence(self.group_names, "group_names"))
+        return GroupReader(self.overlapping, names, self.blank_groups, scores, fractions)
 
 
 def from_arrays(
@@ -93,7 +96,7 @@ def from_arrays(
     if text_columns and len(text_columns[0]) != size:
         raise InputError(f"There are {size} references but {len(text_columns[0])} texts. Give one each.")
     inputs = Inputs.ungrouped(Source(None, range(size), text_columns))
-    inputs.targets, inputs.notes, inputs.caveats = targets, reader.notes, reader.caveats
+    inputs.targets, inputs.notes = targets, reader.notes
     _check_count(len(targets[0].outputs))
     attributes = {} if groups is None else split_attributes(groups)
     if not request.infers:
@@ -118,17 +121,23 @@ def from_table(request: AuditRequest, data: Any) -> Inputs:
         )
     request = replace(request, text_columns=request.text_columns and text_column_names(request.text_columns))
     table = _read(request, data)
+    reads_predictions = not (request.models or request.score_columns) and set(request.prediction_columns) <= {
+        "prediction"
+    }
+    if reads_predictions and (saved := SavedRun.find(table, request.label_columns[0])):
+        request = replace(request, models=[saved], prediction_columns=[])
     inputs = Inputs.ungrouped(_source(request, table, table.name if isinstance(data, str | os.PathLike) else None))
     keep, inference = np.ones(len(table), dtype=bool), None
     if not request.infers:
         scored = bool(request.score_columns) or request.threshold is not None
         reader = replace(request.group_reader(scores=scored), place=table.place, rows=f"rows of {table.name}")
+        reader = replace(reader, classes=[each for name in request.group_columns for each in table.classes_of(name)])
         keep = reader.read({name: table.cells(name, _GROUP_FIX) for name in request.group_columns}, inputs)
-    run_models = _add_targets(request, table, inputs)
+    run = _add_targets(request, table, inputs)
     if request.infers:
         inference = _prepare_inference(request, table, inputs)
-    if run_models:
-        keep &= run_models()
+    if run:
+        keep &= run()
     _finish(inputs, keep)
     if inference:
         inference.group(inputs, keep, request.options.seed)
@@ -158,12 +167,11 @@ def _source(request: AuditRequest, table: Table, name: str | None) -> Source:
 
 def _add_targets(request: AuditRequest, table: Table, inputs: Inputs) -> Callable[[], np.ndarray] | None:
     """Read the labels and the classifiers' columns. What is returned runs the models, and says which rows they read."""
-    runs, label_columns = [], request.label_columns
+    runs, label_columns = list[Run](), request.label_columns
     if request.models:
-        from hf_debias.auditing.model_runs import ModelRun, run_models
-
         _check_count(len(request.models))
-        runs = [ModelRun(model, table, request.text_columns, request.image_column) for model in request.models]
+        columns = request.text_columns, request.image_column
+        runs = [each if isinstance(each, Run) else ModelRun(each, table, *columns) for each in request.models]
         if runs[-1].independent and label_columns == ["label"] and not table.find("label"):
             names = dict.fromkeys(mapped(runs[-1].labels, request.label_map, []))
             label_columns = [name for name in names if table.find(name)] or [
@@ -186,7 +194,6 @@ def _add_targets(request: AuditRequest, table: Table, inputs: Inputs) -> Callabl
         models=[run.name for run in runs],
         model_labels=model_labels,
         notes=inputs.notes,
-        caveats=inputs.caveats,
     )
     inputs.targets = reader.read(references, *given)
     count = len(inputs.targets[0].outputs) + len(runs)

@@ -11,7 +11,7 @@ from hf_debias.auditing.class_names import class_map, with_named_targets
 from hf_debias.auditing.inputs import Output, Target, as_list
 from hf_debias.auditing.label_maps import check_label_map, resplit
 from hf_debias.auditing.label_sets import aligned, are_positions, label_key, split_labels
-from hf_debias.data.values import unify, value_key
+from hf_debias.data.values import missing_code, unify, value_key
 from hf_debias.errors import InputError, listing
 from hf_debias.scoring.columns import Column, Place, argument_place, as_sequence, read_column
 from hf_debias.scoring.continuous import as_fractions, from_half, read_scores
@@ -43,7 +43,6 @@ class TargetReader:
     models: Sequence[str] = ()
     model_labels: Sequence[str] = ()
     notes: list[str] = field(default_factory=list)
-    caveats: list[str] = field(default_factory=list)
 
     def read(self, references: Named, predictions: Named, scores: Named) -> list[Target]:
         """A target per label. With one label, each column of predictions or scores is a classifier of its own."""
@@ -99,12 +98,12 @@ class TargetReader:
         return [[(t, each[i][1]) for (t, _), each in zip(given, columns, strict=True)] for i in range(len(names))]
 
     def _aligned(self, names: list[str], columns: Mapping[str, Any], what: str, ordered: bool) -> Named:
-        """Each label's column. Labels that rows merely list are not `ordered`, so to pair them by place is a guess."""
+        """Each label's column. Labels that rows merely list are not `ordered`, so they need names to be paired by."""
         titles, by_name = aligned(names, columns, what)
         if not by_name and not ordered:
-            self.caveats.append(
-                f"The {what} were taken to be in the sorted order of the labels: {listing(names)}. If they are not, "
-                "name each column after its label."
+            raise InputError(
+                f"The rows list their labels, so nothing says which of the {what} is for which of {listing(names)}. "
+                "Name each column after its label, in a data frame or a dict if they are a matrix."
             )
         return [(title, columns[title]) for title in titles]
 
@@ -128,19 +127,21 @@ class TargetReader:
             )
         numbers = [self._scores(name, cells, target) for name, cells in scores]
         if predictions or self.model_labels:
-            columns = [(name, read_column(cells, name, self.place, classes=True)) for name, cells in predictions]
+            known = [*target.references.names, *self.class_names, *self.label_map]
+            columns = [(n, read_column(cells, n, self.place, classes=True, known=known)) for n, cells in predictions]
             sources = [*self.model_labels, *self.class_names, *(n for _, column in columns for n in column.names)]
             label_map = with_named_targets(resplit(self.label_map, sources), self.class_names)
             check_label_map(label_map, sources, target.references.names)
+            self._refuse_unlabelled(target, [*sources, *map(str, label_map.values())])
             for index, (name, column) in enumerate(columns):
                 target.outputs.append(
                     Output(name, self._renamed(name, column, label_map), numbers[index] if numbers else None)
                 )
                 if numbers and _are_confidences(numbers[index], column):
-                    self.caveats.append(
-                        f"{scores[index][0]} is at least 0.5 whichever class is predicted. If it is the confidence in "
-                        "the prediction, as a pipeline's score is, the AUCs and calibration are wrong. Give the "
-                        "positive class's score."
+                    raise InputError(
+                        f"{scores[index][0]} is at least 0.5 whichever class is predicted, so it seems to be the "
+                        "confidence in the prediction, as a pipeline's score is. Give the positive class's score: 1 "
+                        "less it where the other is predicted. If it is that already, give it without the predictions."
                     )
         for (name, _), each, threshold in zip(scores, numbers, thresholds, strict=False) if not predictions else ():
             target.outputs.append(target.cut(name, each, _fitting_threshold(name, each, threshold)))
@@ -148,11 +149,22 @@ class TargetReader:
                 _check_direction(name, each, target)
         return target
 
+    def _refuse_unlabelled(self, target: Target, predicted: list[str]) -> None:
+        """Rows that a number such as -1 marks as unlabelled would all count as wrong, and be the worst group."""
+        references = target.references
+        counts = dict(zip(references.names, np.bincount(references.codes).tolist(), strict=False))
+        if (code := missing_code(counts)) and code not in predicted:
+            raise InputError(
+                f"{self.place(references.first_row(references.names.index(code)), target.name)} is {code}, which is "
+                "never predicted and seems to mark a missing label. Remove those rows, or give that class another name."
+            )
+
     def _labels(self, title: str, values: Any) -> Column:
         if self.fractions and (fractions := as_fractions(as_sequence(values, title))) is not None:
             self.notes.append(f"The fractions in {title} count as 1 from 0.5.")
             values = from_half(fractions)
-        return read_column(values, title, self.place, classes=True)
+        known = [*self.class_names, *self.model_labels, *self.label_map.values(), *as_list(self.pos_label)]
+        return read_column(values, title, self.place, classes=True, known=known)
 
     def _positive(self, target: Target, score_names: list[str], alone: bool) -> str | None:
         """The class that scores are of: as stated, else as in a column's name such as score_toxic, else 1 or True.

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from hf_debias.classifiers.problem_types import PLAIN_TEXTS, check_plain_logits, is_unstated
 from hf_debias.classifiers.source import ModelSource, is_stock
 from hf_debias.classifiers.stock import Preprocessing, run_stock, stock_id, stock_precision, without_layer
 from hf_debias.encoders.cache import fill_outputs
@@ -185,4 +186,7 @@ def load_classifier(model: Any, backend: str = DEFAULT_BACKEND) -> Classifier:
         raise InputError(
             f"The back end {backend!r} runs only models that hf_debias made, unlike {source.name}. Drop --backend."
         )
-    return Classifier(source, loaded, preprocessor)
+    classifier = Classifier(source, loaded, preprocessor)
+    if is_unstated(loaded.config) and not source.takes_images:  # many softmax models of images have only low logits
+        check_plain_logits(source.name, classifier.trial(PLAIN_TEXTS)[0])
+    return classifier

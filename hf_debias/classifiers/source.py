@@ -13,6 +13,7 @@ from transformers import (
 )
 
 from hf_debias.classifiers.adapters import PeftAdapter, unwrapped
+from hf_debias.classifiers.problem_types import check_stated_activation
 from hf_debias.encoders.loading import load_config, load_tokenizer, load_weights, loading
 from hf_debias.errors import InputError
 from hf_debias.models.hub_files import optional_file
@@ -45,6 +46,7 @@ class ModelSource:
                 raise InputError(
                     f"{name} is a token classifier, which tags each word. Choose a model that classifies whole texts."
                 )
+            check_stated_activation(name, config)
             return cls(name, config, adapter=adapter)
         is_pipeline = hasattr(given, "postprocess")
         model = unwrapped(given.model if is_pipeline else given)
@@ -53,6 +55,7 @@ class ModelSource:
                 f"Cannot run a {type(model).__name__}. Give a classifier's Hub id or folder, a transformers pipeline "
                 "or a model for sequence or image classification."
             )
+        check_stated_activation(type(model).__name__, model.config, given)
         preprocessor = None
         if is_pipeline:
             preprocessor = given.image_processor if _takes_images(model.config) else given.tokenizer

@@ -40,6 +40,7 @@ ADDED_TO_CONFIG = ("fit_settings", "prompts")
 """What `repair` adds to a stock model's config. It has no bearing on the outputs."""
 
 _NO_TOKEN = -1
+_HALVES = (torch.bfloat16, torch.float16)
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,13 @@ class Preprocessing:
 
 
 def stock_precision(model: Any) -> str:
-    """The weights' own type, in which `pipeline` runs them, unless bfloat16 is asked for: that flips some labels."""
-    is_rounded = asked_precision() == "bfloat16" and model.dtype == torch.float32 and can_copy(model)
-    return BFLOAT16 if is_rounded else str(model.dtype).removeprefix("torch.")
+    """At least float32, unless bfloat16 is asked for: each processor rounds that differently, which flips labels."""
+    own = str(model.dtype).removeprefix("torch.")
+    if not can_copy(model):
+        return own
+    if asked_precision() == "bfloat16":
+        return BFLOAT16 if model.dtype == torch.float32 else own
+    return "float32" if model.dtype in _HALVES else own
 
 
 def stock_id(model: Any, preprocessing: Preprocessing, outputs: str) -> str:
@@ -91,7 +96,7 @@ def stock_id(model: Any, preprocessing: Preprocessing, outputs: str) -> str:
     settings = [
         *map(settings_json, (outputs, type(model).__name__, config)),
         *preprocessing.settings,
-        *map(settings_json, cache_marks(stock_precision(model))),
+        *map(settings_json, cache_marks(stock_precision(model)) + ["widened"] * _is_widened(model)),
     ]
     return fingerprint_of_json([model], f"[{', '.join(settings)}]")
 
@@ -112,11 +117,17 @@ def without_layer(model: Any, path: str) -> Any:
 
 def run_stock(model: Any, preprocessing: Preprocessing, inputs: Sequence[Any], problems: dict[int, str]) -> Outputs:
     """The logits of the model's own `forward`. Why it cannot read or run a row is added to `problems`."""
+    if _is_widened(model):
+        model = inference_copy(model, model.device).float()
     runner = Runner(model, _logits, stock_precision(model), attrgetter("base_model"))
     if preprocessing.images:
         pixels = image_batches(preprocessing.reader, inputs, runner.device, problems, alone=not is_stock(model))
         return runner.run(pixels)
     return _run_texts(runner, preprocessing, inputs, problems)
+
+
+def _is_widened(model: Any) -> bool:
+    return model.dtype in _HALVES and stock_precision(model) == "float32"
 
 
 def _run_texts(runner: Runner, preprocessing: Preprocessing, rows: Sequence[Row], problems: dict[int, str]) -> Outputs:

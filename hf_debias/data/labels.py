@@ -5,15 +5,13 @@ from collections import Counter
 
 from hf_debias.data.prompts import Prompts
 from hf_debias.data.table import Table
-from hf_debias.data.values import looks_like_ids, natural_order, value_key
+from hf_debias.data.values import looks_like_ids, missing_code, natural_order, value_key
 from hf_debias.errors import InputError, listing, warn
 
 LABEL_FIX = "Name the label column with --label-column (label_column in Python)."
 _ROWS_TO_TELL_A_STRAY = 50
 _FRACTION = re.compile(r"[-+]?(\d*[.,]\d+(e[-+]?\d+)?|\d+e-\d+)")
-_GAPS = {"na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "--", "unlabeled", "unlabelled", "missing"}
-# These also name real classes, so they are suspect only where they are rare.
-_MAYBE_GAPS = {"none", "unknown", "-1", "-99", "-100", "-999", "99", "999"}
+_ROWS_OF_A_CLASS = 10
 
 
 def read_labels(table: Table, column: str, prompts: Prompts) -> tuple[list[str], list[str]]:
@@ -31,8 +29,8 @@ def read_labels(table: Table, column: str, prompts: Prompts) -> tuple[list[str],
         )
     if prompts.labels:
         _check_against(prompts, table, column, labels, counts)
-    else:
-        _warn_of_strays(table, column, labels, counts)
+    elif not table.classes_of(column):
+        _check_strays(table, column, labels, counts)
     return labels, _in_index_order(list(prompts.labels) or natural_order(counts), table.classes_of(column))
 
 
@@ -49,7 +47,7 @@ def _refuse_scores(table: Table, column: str, labels: list[str], counts: Counter
 
 def _check_against(prompts: Prompts, table: Table, column: str, labels: list[str], counts: Counter[str]) -> None:
     if unknown := [name for name in counts if name not in prompts.labels]:
-        is_gap = value_key(unknown[0]) in _GAPS | _MAYBE_GAPS
+        is_gap = unknown[0] == missing_code(counts)
         raise InputError(
             f"{table.place(labels.index(unknown[0]), column)}: there is no prompt for {listing(unknown)}. "
             f"[labels] in {prompts.source} has {listing(prompts.labels)}. "
@@ -63,20 +61,20 @@ def _check_against(prompts: Prompts, table: Table, column: str, labels: list[str
         )
 
 
-def _warn_of_strays(table: Table, column: str, labels: list[str], counts: Counter[str]) -> None:
-    rare = len(labels) / len(counts) / 2
-    for name, count in counts.items():
-        if len(counts) > 2 and (value_key(name) in _GAPS or (value_key(name) in _MAYBE_GAPS and count < rare)):
-            warn(
-                f"{table.place(labels.index(name), column)}: {name!r} ({count:,} such in all) is taken for a class of "
-                "its own. If it marks a missing label, remove those rows."
-            )
-            return
-    if len(labels) >= _ROWS_TO_TELL_A_STRAY and (lone := [name for name, count in counts.items() if count == 1]):
-        warn(
-            f"{table.place(labels.index(lone[0]), column)}: no other row has the label {listing(lone)}. "
-            "If that is a typing error, a note or a total, correct or remove it."
+def _check_strays(table: Table, column: str, labels: list[str], counts: Counter[str]) -> None:
+    """Refuse what would become a class by mistake. In a long tail of rare classes, one with a single row is real."""
+    keep = "If it is a class, list all labels under [labels] in the prompts file."
+    if code := missing_code(counts):
+        raise InputError(
+            f"{table.place(labels.index(code), column)} is {code} ({counts[code]:,} such in all), which seems to mark a "
+            f"missing label. Remove those rows. {keep}"
         )
+    if len(labels) >= _ROWS_TO_TELL_A_STRAY and (lone := [name for name, count in counts.items() if count == 1]):
+        fault = f"{table.place(labels.index(lone[0]), column)}: no other row has the label {listing(lone)}."
+        others = [count for count in counts.values() if count > 1]
+        if len(others) > 1 and min(others) >= _ROWS_OF_A_CLASS:
+            raise InputError(f"{fault} If it is a typing error, a note or a total, correct or remove it. {keep}")
+        warn(f"{fault} One row is too few to learn a class from.")
 
 
 def _in_index_order(names: list[str], class_names: list[str]) -> list[str]:

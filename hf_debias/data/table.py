@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from hf_debias.data.values import INVISIBLE, is_missing, is_missing_value, unify
+from hf_debias.data.lists import as_lists
+from hf_debias.data.values import INVISIBLE, is_missing, is_missing_value, missing_fault, missing_marks, unify
 from hf_debias.errors import InputError, listing, warn
 
 Columns = dict[str, list[Any]]
@@ -81,13 +82,28 @@ class Table:
         return texts
 
     def values(self, column: str, fix: str, known: Collection[str] = ()) -> list[str]:
-        """A column of labels or group values, each under one spelling (see `unify`). No cell may be empty."""
-        cells = self.cells_like(column, fix, known)
+        """A column of labels or group values, each under one spelling (see `unify`). None may be missing."""
+        cells = self._single(column, as_lists(self.cells_like(column, fix, known)))
         distinct = set(cells) if set(map(type, cells)) <= {str, int} else cells
-        if any(is_missing_value(cell) and str(cell) not in known for cell in distinct):
-            index = next(i for i, cell in enumerate(cells) if is_missing_value(cell) and str(cell) not in known)
-            raise InputError(f"{self.place(index, column)} is empty. Fill it in or remove the row.")
+        marks = missing_marks(distinct, [*known, *self.classes_of(column)])
+
+        def is_gap(cell: Any) -> bool:
+            return (is_missing_value(cell) and str(cell) not in known) or str(cell) in marks
+
+        if any(map(is_gap, distinct)):
+            index = next(index for index, cell in enumerate(cells) if is_gap(cell))
+            raise InputError(f"{self.place(index, column)} {missing_fault(cells[index])} Fill it in or remove the row.")
         return unify(cells, known)
+
+    def _single(self, column: str, cells: list[Any]) -> list[Any]:
+        """The cells, with a list of one value as that value. As text, each other list would be a class of its own."""
+        lists = {kind for kind in set(map(type, cells)) if kind in (list, tuple, set) or kind.__name__ == "ndarray"}
+        if not lists:
+            return cells
+        for index, cell in enumerate(cells):
+            if type(cell) in lists and len(cell) != 1:
+                raise InputError(f"{self.place(index, column)} lists {len(cell)} values. Give one for the whole row.")
+        return [next(iter(cell)) if type(cell) in lists else cell for cell in cells]
 
     def part(self, start: int, stop: int) -> "Table":
         """The rows from `start` up to `stop`."""

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from functools import lru_cache
 
@@ -16,6 +16,17 @@ _EXPONENT = re.compile(r"[-+]?[0-9](?:[.,][0-9]{1,30})?[eE][-+][0-9]{1,2}")
 _TRIMMINGS = re.compile(r"^\+(?=[0-9]+$)|(?<=[^\W\d_]{2})\.$")  # +1, and a full stop after a word
 _INTEGER = re.compile(r"-?\d{1,100}")
 _THREE_ZEROS = re.compile(r"^(-?[0-9]+)[.,]000$")
+# What R, pandas, spreadsheets, databases and people write for a missing value.
+_MARKS = frozenset({
+    *("na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "missing", "unlabeled", "unlabelled", "(blank)"),
+    *("#n/a", "#na", "#nv", "#null!", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#error!"),
+    *("?", "??", "???", ".", "-", "--", "---", "\u2013", "\u2014"),
+})  # fmt: skip
+_REGIONS = frozenset({"eu", "emea", "apac", "apj", "latam", "sa", "oce", "mea", "mena", "anz", "euw", "eune", "row"})
+_CODES = frozenset({"-1", "-9", "-99", "-100", "-999", "99", "999"})
+_RAREST_END = 0.08
+_MOST_CLASSES_WITH_CODES = 20  # among more, such a number may well be a class
+_COUNTRY_CODE = re.compile(r"(?!OK)[A-Z]{2}")
 
 
 def is_missing(cell: object) -> bool:
@@ -33,6 +44,48 @@ def is_missing(cell: object) -> bool:
 def is_missing_value(cell: object) -> bool:
     """Whether a label or group value is missing. NumPy and the csv module turn NaN into text."""
     return is_missing(cell) or (isinstance(cell, str) and cell in ("nan", "NaN"))
+
+
+def missing_marks(distinct: Iterable[object], known: Iterable[object] = ()) -> set[str]:
+    """Those of a column's different cells that stand for a missing value, such as NA, unless they are `known` names.
+
+    One that looks like the others is a name too: NA beside EU, None beside Mild, or - beside +.
+    """
+    names = {cell: value_name(cell) for cell in distinct if isinstance(cell, str)}
+    if not (marks := {cell for cell, name in names.items() if _key(name) in _MARKS}):
+        return marks
+    others, declared = [names[cell] for cell in names.keys() - marks if names[cell]], set(map(value_key, known))
+    return {cell for cell in marks if _key(cell) not in declared and not _is_like(names[cell], others)}
+
+
+def _is_like(mark: str, others: list[str]) -> bool:
+    if _key(mark) == "na":  # North America, or Namibia
+        are_countries = mark == "NA" and len(others) > 1 and all(map(_COUNTRY_CODE.fullmatch, others))
+        return are_countries or not _REGIONS.isdisjoint(map(_key, others))
+    if _key(mark) == "none":  # only in Python's spelling is it more than a word
+        return mark != "None" or any(name[0].isupper() and _key(name) not in ("true", "false") for name in others)
+    return not any(map(str.isalnum, mark)) and any(not any(map(str.isalnum, name)) for name in others)
+
+
+def missing_code(counts: Mapping[str, int]) -> str | None:
+    """A label such as -1 or 999 that stands apart from two or more classes, and so seems to mark unlabelled rows."""
+    if len(counts) < 3:
+        return None
+    for code in sorted(_CODES.intersection(counts)):
+        if code == "-1" and counts.keys() == {"-1", "0", "1"}:  # a scale, unless one end is nearly empty
+            is_apart = counts[code] < _RAREST_END * sum(counts.values())
+        else:
+            is_apart = str(int(code) - 1) not in counts and len(counts) <= _MOST_CLASSES_WITH_CODES
+        if is_apart and counts[code] < sum(counts.values()) / len(counts):
+            return code
+    return None
+
+
+def missing_fault(cell: object) -> str:
+    """What is wrong with a missing value, for a message that starts with its place and goes on with the cure."""
+    if is_missing(cell):
+        return "is empty."
+    return f"is {str(cell)!r}, which marks a missing value. If it is a real one, give it another name."
 
 
 def value_name(cell: object) -> str:

@@ -13,13 +13,13 @@ from hf_debias.scoring.columns import read_with_gaps
 from hf_debias.solvers.membership import UNKNOWN
 
 COLUMN_FIX = "Name the groups' column with --group-column."
-_GAP_LIKE = {"na", "n/a", "#n/a", "<na>", "null", "?", "-", "-1", "unknown"}
+_GAP_LIKE = {"-1", "unknown"}  # which name a group as often as a gap
 _GENERIC = {"yes", "no", "y", "n", "true", "false", "present", "absent", "with", "without", "high", "low", "other"}
 
 
 def values_in(table: Table, column: str, like: Sequence[str] = ()) -> list[str | None]:
     """Each row's value, in the spelling of `like` where it is among those, and None for a gap."""
-    found = read_with_gaps(table.cells_like(column, COLUMN_FIX, like), like)
+    found = read_with_gaps(table.cells_like(column, COLUMN_FIX, like), like, table.classes_of(column))
     return [found.names[code] if code >= 0 else None for code in found.codes.tolist()]
 
 

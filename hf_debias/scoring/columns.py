@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_debias.data.values import is_missing, is_missing_value, natural_order, unify
+from hf_debias.data.values import is_missing, is_missing_value, missing_fault, missing_marks, natural_order, unify
 from hf_debias.errors import InputError
 from hf_debias.limits import MAX_CLASSES, MAX_GROUPS
 
@@ -99,19 +99,28 @@ def check_same_order(**arguments: Any) -> None:
         orders.append((name, index))
 
 
-def blank_rows(values: Any) -> np.ndarray:
-    """Whether each cell of a sequence is empty."""
+def blank_rows(values: Any, known: Collection[Any] = ()) -> np.ndarray:
+    """Whether each cell of a sequence is empty, or holds one of the `missing_marks`."""
     try:
         distinct, codes = factorize(values)
     except TypeError:
         return np.array([not isinstance(cell, list | set | np.ndarray) and is_missing_value(cell) for cell in values])
-    return np.array([is_missing_value(cell) for cell in distinct], dtype=bool)[codes]
+    marks = missing_marks(distinct, known)
+    return np.array([is_missing_value(cell) or cell in marks for cell in distinct], dtype=bool)[codes]
 
 
-def read_column(values: Any, title: str, place: Place = argument_place, *, classes: bool = False) -> Column:
+def read_column(
+    values: Any,
+    title: str,
+    place: Place = argument_place,
+    *,
+    classes: bool = False,
+    known: Collection[Any] | None = None,
+) -> Column:
     """Code a column. Spellings of one value are merged (see `unify`), and no value may be missing.
 
-    With `classes`, a fraction is refused: it is a score that someone forgot to turn into a label.
+    With `classes`, a fraction is refused: it is a score that someone forgot to turn into a label. For a column that
+    comes from a user, give the names that are `known` to be real: any other mark such as NA is then missing too.
     """
     values = as_sequence(values, title)
     if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
@@ -129,15 +138,23 @@ def read_column(values: Any, title: str, place: Place = argument_place, *, class
     column = _named(distinct, codes)
     if (column.codes < 0).any():
         raise InputError(f"{place(column.first_row(-1), title)} is empty. Fill it in or remove the row.")
+    if known is not None and (marks := missing_marks(distinct, known)):
+        row = int(np.argmax(np.array([value in marks for value in distinct])[codes]))
+        raise InputError(f"{place(row, title)} {missing_fault(distinct[codes[row]])} Fill it in or remove the row.")
     for code, value in enumerate(distinct):
         if classes and isinstance(value, float) and not value.is_integer():
             raise scores_error(place(int(np.argmax(codes == code)), title), f"{value:.6g}")
     return column
 
 
-def read_with_gaps(cells: Iterable[Any], like: Collection[str] = ()) -> Column:
-    """Code a column of group values, with -1 where a cell is empty. Values among `like` take its spelling."""
-    return _named(*factorize([None if is_missing(cell) else str(cell) for cell in cells]), like)
+def read_with_gaps(cells: Iterable[Any], like: Collection[str] = (), known: Collection[Any] = ()) -> Column:
+    """Code a column of group values, with -1 where one is missing. Values among `like` take its spelling.
+
+    Those, and the `known` ones, are never taken for a mark such as NA.
+    """
+    distinct, codes = factorize([None if is_missing(cell) else str(cell) for cell in cells])
+    marks = missing_marks(distinct, [*like, *known])
+    return _named([None if cell in marks else cell for cell in distinct], codes, like)
 
 
 def _named(distinct: list[Any], codes: np.ndarray, like: Collection[str] = ()) -> Column:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_debias.data.values import is_missing_value, value_name
+from hf_debias.data.values import is_missing_value, missing_marks, value_name
 from hf_debias.errors import InputError
 from hf_debias.scoring.columns import Place, argument_place, as_sequence, factorize
 
@@ -35,7 +35,8 @@ def as_numbers(values: Any) -> np.ndarray | None:
     except TypeError:
         return None
     numbers = np.array([_number(cell) for cell in distinct])
-    return numbers[codes] if all(is_missing_value(distinct[i]) for i in np.flatnonzero(np.isnan(numbers))) else None
+    words = [distinct[i] for i in np.flatnonzero(np.isnan(numbers)) if not is_missing_value(distinct[i])]
+    return numbers[codes] if missing_marks(words).issuperset(words) else None
 
 
 def as_fractions(values: Any, *, lists: bool = False) -> np.ndarray | None:

@@ -55,12 +55,18 @@ class Grouping:
 
 
 def read_groups(
-    groups: Any, *, overlapping: bool = False, group_names: Iterable[Any] | None = None, place: Place = argument_place
+    groups: Any,
+    *,
+    overlapping: bool = False,
+    group_names: Iterable[Any] | None = None,
+    place: Place = argument_place,
+    marks: bool = False,
 ) -> Grouping:
     """Read groups in any of the forms that `split_attributes` lists.
 
     Several attributes are crossed, unless `overlapping` makes each one's values groups of their own; a 0/1 attribute
     is then one group. `group_names`, like a categorical column's categories, are listed even if they have no rows.
+    With `marks`, any other value such as NA is refused as missing.
     """
     attributes = split_attributes(groups)
     declared = [] if group_names is None else list(as_sequence(group_names, "group_names"))
@@ -70,7 +76,8 @@ def read_groups(
     if len(attributes) == 1 and holds_memberships(values):
         grouping = _from_memberships(title, values, place)
     else:
-        columns = ((name, read_column(cells, name, place)) for name, cells in attributes.items())
+        known = declared if marks else None
+        columns = ((name, read_column(cells, name, place, known=known)) for name, cells in attributes.items())
         if overlapping:
             grouping = _side_by_side(columns)
         elif len(attributes) > 1:

@@ -221,15 +221,17 @@ def score_groups(
     overlapping: bool = False,
     group_names: Iterable[Any] | None = None,
     min_group_size: int = 1,
+    marks: bool = False,
 ) -> GroupScores:
-    """Score predictions per group, without intervals or warnings: cheap enough for every step of a training run."""
+    """Score predictions per group, without intervals or warnings: cheap enough for every step of a training run.
+
+    With `marks`, the values come from a user, and one such as NA is refused as missing.
+    """
     check_same_order(predictions=predictions, references=references, groups=groups)
-    outcomes = pair_outcomes(
-        read_column(predictions, "predictions", classes=True),
-        read_column(references, "references", classes=True),
-        pos_label,
-    )
-    grouping = read_groups(groups, overlapping=overlapping, group_names=group_names)
+    labels = read_column(references, "references", classes=True, known=() if marks else None)
+    predicted = read_column(predictions, "predictions", classes=True, known=labels.names if marks else None)
+    outcomes = pair_outcomes(predicted, labels, pos_label)
+    grouping = read_groups(groups, overlapping=overlapping, group_names=group_names, marks=marks)
     check_not_ids(grouping)
     return GroupScores(outcomes, grouping, by_label, min_group_size)
 

@@ -33,13 +33,14 @@ Returns:
 
     def _score(self, predictions: Any, references: Any, groups: Any, **options: Any) -> dict[str, Any]:
         references, groups = _whole(references, groups)
-        labels, scores = read_column(references, "references", classes=True), read_scores(predictions, "predictions")
+        labels = read_column(references, "references", classes=True, known=())
+        scores = read_scores(predictions, "predictions")
         if not len(labels):
             raise InputError("There are no rows to score. Pass at least one score with its reference and group.")
         if (positive := scored_label(labels.names, options.get("pos_label"))) is None:
             raise InputError(f"The labels are {listing(labels.names)}. Name the one of a high score with pos_label.")
         grouping = read_groups(
-            groups, overlapping=options.get("overlapping", False), group_names=options.get("group_names")
+            groups, overlapping=options.get("overlapping", False), group_names=options.get("group_names"), marks=True
         )
         check_not_ids(grouping)
         ranking = Ranking(np.equal(labels.names, positive)[labels.codes], scores, grouping)
