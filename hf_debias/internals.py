@@ -21,6 +21,7 @@ PRIVATE_PARTS = {
     "evaluate:Evaluator.prepare_pipeline": ("transformers",),
     "evaluate:CombinedEvaluations.compute": ("evaluation_modules",),
     "transformers:PreTrainedModel.save_pretrained": ("_hf_peft_config_loaded",),
+    "transformers:Pipeline.__call__": ("_preprocess_params",),
     "evaluate.loading:load": ("evaluation_module_factory",),
     "transformers.initialization": ("_is_hf_initialized",),  # encoders/sentences.py, which is only slower without it
     # models/ travels without this file, so it uses these itself.
@@ -65,6 +66,11 @@ class TrainerInternals(_Trainer):
 
     def _save_without_pushing(self, folder: Path) -> None:
         super().save_model(str(folder), _internal_call=True)
+
+
+def pipeline_options(pipeline: Any) -> dict[str, Any]:
+    """The options for reading an input that a pipeline was made with, such as its candidate labels."""
+    return dict(pipeline._preprocess_params)
 
 
 def redirect_metrics(loading: ModuleType, redirect: Callable[[str], str]) -> None:

@@ -78,7 +78,8 @@ def audit(
         score_column: The column with scores, or two, or one per label.
         threshold: A row is flagged if its score reaches this. It defaults to 0.5 for probabilities, or to a model's
             own decision. A list, or a dict by name, has one per classifier, or per label of a single one.
-        model: A text or image classifier to run, or two: a Hub id, a folder, a pipeline, or a loaded model.
+        model: A text or image classifier to run, or two: a Hub id, a folder, a pipeline, a loaded model, or a
+            function from a list of examples to a list of `{label: score}`.
         text_column: The column with the text ("text"), or two for pairs.
         image_column: The column with images or their paths ("image" or "file_name").
         label_map: From the classifier's label names to the data's.

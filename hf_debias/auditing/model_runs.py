@@ -60,12 +60,12 @@ class ModelRun(Run):
     """A classifier with its inputs. Only its config is read at first, so that bad options show before its weights."""
 
     def __init__(self, model: Any, table: Table, text_columns: Sequence[str], image_column: str | None) -> None:
-        from hf_debias.classifiers.inputs import InputColumns
+        from hf_debias.classifiers.inputs import InputColumns, source_for
         from hf_debias.classifiers.source import ModelSource
 
         if isinstance(model, LoadedModel):
             model = replace(ModelSource.of(model.model), name=model.name)
-        self.source, self.table = ModelSource.of(model), table
+        self.source, self.table = source_for(model, table, text_columns, image_column), table
         self.name, config = self.source.name, self.source.config
         if config.problem_type == "regression":
             raise InputError(f"{self.name} predicts a number, not a class. Audit its output with --score-column.")

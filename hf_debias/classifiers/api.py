@@ -1,13 +1,12 @@
 """`hf_debias.predict`, and the command's way to write the same table in constant memory."""
 
-import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hf_debias.classifiers.classifier import load_classifier
-from hf_debias.classifiers.inputs import InputColumns
+from hf_debias.classifiers.inputs import InputColumns, model_and_rows
 from hf_debias.classifiers.score_columns import PredictionFile
 from hf_debias.classifiers.source import ModelSource
 from hf_debias.data.images import Unreadable
@@ -15,7 +14,7 @@ from hf_debias.data.table import Table
 from hf_debias.data.tables import TableStream
 from hf_debias.encoders.settings import DEFAULT_BACKEND, check_backend, takes_precision
 from hf_debias.encoders.truncation import one_truncation_warning
-from hf_debias.errors import InputError, warn
+from hf_debias.errors import warn
 from hf_debias.terminal import progress_bar
 
 if TYPE_CHECKING:
@@ -39,7 +38,8 @@ def predict(
     """The rows of `data` with a `prediction` and one `score_LABEL` per label, as `hf-debias predict` writes them.
 
     Args:
-        model: A text or image classifier: a Hub id, a folder, a pipeline or a loaded model.
+        model: A text or image classifier: a Hub id, a folder, a pipeline, a loaded model, or a function from a list
+            of examples to a list of `{label: score}`.
         data: A path, a Hub dataset id, a `Dataset`, a `DataFrame`, or a list of texts or of images. Of several
             splits, "test" is taken.
         text_column: The column with the text ("text", or the one that the model was fitted on), or two for pairs.
@@ -53,12 +53,11 @@ def predict(
     from datasets import Dataset, Image
 
     check_backend(backend)
-    source = ModelSource.of(model)
-    if isinstance(data, list) and data and not isinstance(data[0], Mapping):
-        data = _as_columns(data, InputColumns(source, text_column, image_column))
+    source, data, columns = model_and_rows(model, data, text_column, image_column, encoding)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "predictions.parquet"
-        write_predictions(source, data, PredictionFile(path), text_column, image_column, backend, encoding)
+        named = columns.text_columns, columns.image_column
+        write_predictions(source, data, PredictionFile(path), *named, backend, encoding)
         dataset = Dataset(pq.read_table(path))
     for field in dataset.data.schema:
         holds_files = pa.types.is_struct(field.type) and {part.name for part in field.type} == {"bytes", "path"}
@@ -101,12 +100,3 @@ def write_predictions(
         if report := unreadable.report("left without a prediction"):
             warn(report)
     return len(stream) - unreadable.count
-
-
-def _as_columns(inputs: list[Any], columns: InputColumns) -> dict[str, list[Any]]:
-    """A plain list of images, texts or pairs as a table."""
-    if len(columns.text_columns) < 2:
-        return {columns.expected[0]: [os.fspath(each) if isinstance(each, os.PathLike) else each for each in inputs]}
-    if any(isinstance(pair, str) or len(pair) != 2 for pair in inputs):
-        raise InputError("This classifier reads two texts per row. Give a list of pairs, or a table.")
-    return dict(zip(columns.text_columns, map(list, zip(*inputs, strict=True)), strict=True))

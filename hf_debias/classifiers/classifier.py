@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from hf_debias.classifiers.functions import FunctionModel
 from hf_debias.classifiers.problem_types import PLAIN_TEXTS, check_plain_logits, is_unstated
 from hf_debias.classifiers.source import ModelSource, is_stock
 from hf_debias.classifiers.stock import Preprocessing, run_stock, stock_id, stock_precision, without_layer
@@ -56,7 +57,7 @@ class Predictions:
 
 @dataclass(frozen=True)
 class Classifier:
-    """A loaded model with its tokenizer or image processor. One of ours has an `encoder`."""
+    """A model with its tokenizer or image processor. One of ours has an `encoder`. A function can only predict."""
 
     source: ModelSource
     model: Any
@@ -102,6 +103,9 @@ class Classifier:
 
     def predict(self, inputs: Sequence[Any], description: str | None = None) -> Predictions:
         """Score tuples of one or two texts, or what `open_image` reads. A `description` turns the progress bar on."""
+        if isinstance(self.model, FunctionModel):
+            returned, problems = self.model.scores(inputs, description)
+            return Predictions(returned, self.labels, self.independent, problems)
         logits, problems = self.logits(inputs, description)
         scores = logits if self.is_regression else logits.sigmoid() if self.independent else logits.softmax(-1)
         predictions = Predictions(scores.numpy(), self.labels, self.independent, problems)

@@ -13,6 +13,7 @@ from transformers import (
 )
 
 from hf_debias.classifiers.adapters import PeftAdapter, unwrapped
+from hf_debias.classifiers.functions import FunctionConfig, FunctionModel, is_function
 from hf_debias.classifiers.problem_types import check_stated_activation
 from hf_debias.encoders.loading import load_config, load_tokenizer, load_weights, loading
 from hf_debias.errors import InputError
@@ -48,12 +49,19 @@ class ModelSource:
                 )
             check_stated_activation(name, config)
             return cls(name, config, adapter=adapter)
+        if isinstance(given, FunctionModel):
+            return cls(given.name, given.config, given)
+        if is_function(given):
+            raise InputError(
+                f"This {type(given).__name__} can only be called, as predict, audit, scan and discover do. Here, give "
+                "a classifier's Hub id or folder."
+            )
         is_pipeline = hasattr(given, "postprocess")
         model = unwrapped(given.model if is_pipeline else given)
         if not _is_classifier(model):
             raise InputError(
-                f"Cannot run a {type(model).__name__}. Give a classifier's Hub id or folder, a transformers pipeline "
-                "or a model for sequence or image classification."
+                f"Cannot run a {type(model).__name__}. Give a classifier's Hub id or folder, a transformers pipeline, "
+                "a model for sequence or image classification, or a function from examples to their scores."
             )
         check_stated_activation(type(model).__name__, model.config, given)
         preprocessor = None
@@ -68,6 +76,8 @@ class ModelSource:
 
     def load(self) -> tuple[Any, Any]:
         """The model, and its tokenizer or image processor."""
+        if isinstance(self.model, FunctionModel):
+            return self.model, None
         auto_class = AutoModelForImageClassification if self.takes_images else AutoModelForSequenceClassification
         model = self.model
         if model is None:
@@ -107,6 +117,8 @@ def is_stock(model: Any) -> bool:
 
 
 def _takes_images(config: Any) -> bool:
+    if isinstance(config, FunctionConfig):
+        return config.images
     return type(config) in MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING
 
 
