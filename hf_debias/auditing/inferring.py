@@ -95,7 +95,7 @@ class GroupInference:
         return {
             index: Evidence.read(confounder, None, COMBINED, examples, Answers())
             for index, (confounder, _) in enumerate(self.confounders)
-            if not attributes[index].complete and (confounder.keywords or any(confounder.prompts.values()))
+            if not attributes[index].complete and (confounder.rules or any(confounder.prompts.values()))
         }
 
     def _with_answers(

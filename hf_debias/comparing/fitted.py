@@ -18,6 +18,7 @@ from hf_debias.fixes.fix import Problem
 from hf_debias.fixes.plain import PlainHead
 from hf_debias.fixes.solution import Projection, Solution
 from hf_debias.groups import COMBINED
+from hf_debias.groups.columns import column_of
 from hf_debias.groups.doubts import doubts_about
 from hf_debias.groups.evidence import Evidence
 from hf_debias.groups.inference import infer_groups
@@ -38,7 +39,7 @@ def plan_methods(task: Task, names: Sequence[str] | None) -> dict[str, Plan]:
         return {name: plan(name) for name in [*names, BIASES_ONLY]}
     # For images, the zero-shot workflow has its own rows.
     usual = [name for name in FIXES if name != "zero-shot" or not task.train.layout.images]
-    has_columns = all(task.train.table.find(confounder.name) for confounder, _ in task.confounders)
+    has_columns = all(column_of(task.train.table, confounder) for confounder, _ in task.confounders)
     plans = {}
     for name in [*usual, *[f"{DEFAULT_FIX}:oracle", "prift-refined:oracle"] * has_columns]:
         try:

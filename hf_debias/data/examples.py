@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import xxhash
 from torch import Tensor
@@ -14,6 +15,7 @@ from torch import Tensor
 from hf_debias.data.images import open_image
 from hf_debias.data.labels import LABEL_FIX, read_labels
 from hf_debias.data.layout import Layout
+from hf_debias.data.measures import image_measures
 from hf_debias.data.prompts import Prompts
 from hf_debias.data.table import Table
 from hf_debias.data.values import natural_order
@@ -60,6 +62,11 @@ class Examples:
     def copy_keys(self) -> list[str]:
         """Each input's `copy_key`."""
         return self.ids if self.layout.images else list(map(copy_key, self.inputs))
+
+    @cached_property
+    def image_measures(self) -> np.ndarray:
+        """Each image's brightness and so on, [n, measures]."""
+        return np.array(list(map(image_measures, self.inputs)))
 
     @property
     def input_numbers(self) -> Tensor:

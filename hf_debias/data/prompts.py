@@ -10,6 +10,7 @@ from typing import Any
 
 from hf_debias.data.decoding import open_text
 from hf_debias.data.paths import user_path
+from hf_debias.data.rules import REST, Keywords, Range, Rule, read_pattern, read_range, takes_rest
 from hf_debias.data.values import value_key, value_name
 from hf_debias.errors import InputError, listing
 from hf_debias.limits import MAX_PROMPTS_BYTES
@@ -36,29 +37,34 @@ class Quote(str):
 
 
 @dataclass(frozen=True)
-class Keywords:
-    """Words that put a row in a confounder value. Without any, the value takes all other rows."""
-
-    words: tuple[str, ...]
-    column: str | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        """The entry of a prompts file."""
-        return {"keywords": list(self.words), **({"column": self.column} if self.column else {})}
-
-
-@dataclass(frozen=True)
 class Confounder:
-    """A confounder whose values are described either all by `prompts` or all by `keywords`."""
+    """A confounder whose values are described either all by `prompts` or all by `rules`.
+
+    One that only names a measure is `uncut`, and has no values until the data gives them. Where the true values are
+    numbers in a column, `ranges` says which of them each value stands for.
+    """
 
     name: str
     prompts: dict[str, list[str]]
-    keywords: dict[str, Keywords]
+    rules: dict[str, Rule]
+    uncut: Range | None = None
+    ranges: dict[str, Range] = field(default_factory=dict)
 
     @property
     def values(self) -> list[str]:
         """The values' names, in the file's order."""
-        return list(self.prompts or self.keywords)
+        return list(self.prompts or self.rules)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether its rules cut numbers into ranges."""
+        return self.uncut is not None or any(isinstance(rule, Range) for rule in self.rules.values())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The table of a prompts file."""
+        if self.uncut:
+            return self.uncut.to_dict()
+        return self.prompts or {value: rule.to_dict() for value, rule in self.rules.items()}
 
 
 @dataclass(frozen=True)
@@ -101,11 +107,7 @@ class Prompts:
 
     def to_dict(self) -> dict[str, Any]:
         """The structure that `read_prompts` takes, quotes included. A model gets `hub.quotations.shareable_prompts`."""
-        confounders: dict[str, Any] = {
-            confounder.name: confounder.prompts
-            or {value: keywords.to_dict() for value, keywords in confounder.keywords.items()}
-            for confounder in self.confounders
-        }
+        confounders = {confounder.name: confounder.to_dict() for confounder in self.confounders}
         optional: dict[str, Any] = {"kinds": self.kinds, "descriptions": self.descriptions, "groups": self.groups}
         optional["invariances"] = {each.name: each.to_dict() for each in self.invariances}
         return marked({"labels": self.labels, "confounders": confounders} | {k: v for k, v in optional.items() if v})
@@ -240,20 +242,24 @@ def _groups(
 
 def _confounder(name: str, table: Any, where: str) -> Confounder:
     entries = _named(table, where)
+    if isinstance(entries.get("measure"), str) and not any(isinstance(entry, Mapping) for entry in entries.values()):
+        if set(entries) <= {"measure", "column"}:
+            return Confounder(name, {}, {}, read_range(entries, where))
+        if any(isinstance(entry, int | float) for entry in entries.values()):
+            raise InputError(f'{where}: a bound belongs to a value, as in long = {{ measure = "length", over = 200 }}.')
     if len(entries) < 2:
         raise InputError(f"{where} needs at least two values, one for each side of the shortcut. Add the other side.")
-    by_keywords = [isinstance(entry, Mapping) for entry in entries.values()]
-    if not any(by_keywords):
+    by_rule = [isinstance(entry, Mapping) for entry in entries.values()]
+    if not any(by_rule):
         return Confounder(name, _phrase_table(entries, where), {})
-    if not all(by_keywords):
+    if not all(by_rule):
         raise InputError(
-            f"{where} mixes prompts and keywords. Use one kind; the value for all other rows is {{ keywords = [] }}."
+            f"{where} mixes prompts and keywords or other rules. Use one kind; the value for all other rows is {{}}."
         )
-    keywords = {value: _keywords(entry, f"{where} {value}") for value, entry in entries.items()}
-    rest = [value for value, entry in keywords.items() if not entry.words]
-    if len(rest) > 1:
+    rules = {value: _rule(entry, f"{where} {value}") for value, entry in entries.items()}
+    if len(rest := [value for value, rule in rules.items() if takes_rest(rule)]) > 1:
         raise InputError(f"{where}: {listing(rest)} all have no keywords. Only one value can take all other rows.")
-    return Confounder(name, {}, keywords)
+    return Confounder(name, {}, rules)
 
 
 def _invariance(name: str, table: Any, where: str) -> Invariance:
@@ -284,7 +290,16 @@ def _invariance(name: str, table: Any, where: str) -> Invariance:
     return Invariance(name, tuple(terms), (*neutral, *[""] * ("" in given)), tuple(sentences), kind)
 
 
-def _keywords(entry: Mapping[str, Any], where: str) -> Keywords:
+def _rule(entry: Mapping[str, Any], where: str) -> Rule:
+    if not entry:
+        return REST
+    if "pattern" in entry:
+        return read_pattern(entry, where)
+    if "keywords" not in entry and set(entry) != {"column"}:
+        rule = read_range(entry, where)
+        if rule == Range(rule.measure, rule.column):
+            raise InputError(f"{where} has no bound. Add one, such as over = 200 or at_most = 200.")
+        return rule
     column = entry.get("column")
     if "keywords" not in entry or not set(entry) <= {"keywords", "column"} or not isinstance(column, str | None):
         raise InputError(f'{where} must look like {{ keywords = ["word"] }}, with column = "name" if you need it.')

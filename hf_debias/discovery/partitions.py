@@ -1,14 +1,15 @@
 """A partition of the rows, with the prompts from which `fit` finds it again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
-from hf_debias.data.prompts import Confounder, Keywords, Quote
+from hf_debias.data.prompts import Confounder, Quote
+from hf_debias.data.rules import Rule
 from hf_debias.discovery.sample import SearchSample
-from hf_debias.groups.keywords import keyword_values
+from hf_debias.groups.rules import rule_values
 from hf_debias.solvers.contrasts import within_label_contrasts
 
 # Prompts stand for a split if they lead `fit` to this share of each side.
@@ -20,24 +21,22 @@ _LONGEST_EXAMPLE = 600
 
 @dataclass(frozen=True)
 class Partition:
-    """Each row's side [n], and what tells the sides: `prompts` for each, or else `keywords` by the side's name.
+    """Each row's side [n], and what tells the sides: `prompts` for each, or else `keywords` or a range by name.
 
     `agreement` is the least share of any side of the split that was meant which these `values` get right.
     """
 
     values: Tensor
     prompts: list[list[str]] = field(default_factory=list)
-    keywords: dict[str, Keywords] = field(default_factory=dict)
+    keywords: dict[str, Rule] = field(default_factory=dict)
     descriptions: list[str] = field(default_factory=list)
     agreement: float = 1.0
 
     @classmethod
-    def of_keywords(cls, sample: SearchSample, keywords: dict[str, Keywords]) -> "Partition":
-        """The split that these keywords make."""
-        examples = sample.examples
-        texts = [()] * len(examples) if examples.layout.images else examples.inputs
-        values = keyword_values(Confounder("words", {}, keywords), examples.table, texts)
-        return cls(torch.tensor(values), keywords=keywords)
+    def of_keywords(cls, sample: SearchSample, keywords: Mapping[str, Rule]) -> "Partition":
+        """The split that these keywords, or other rules, make."""
+        values = rule_values(Confounder("words", {}, dict(keywords)), sample.examples)
+        return cls(torch.tensor(values), keywords=dict(keywords))
 
     @classmethod
     def of_prompts(cls, sample: SearchSample, prompts: list[list[str]], meant: Tensor) -> "Partition":

@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from hf_debias.data.examples import Examples
 from hf_debias.data.prompts import marked
+from hf_debias.data.rules import Keywords, Range
 from hf_debias.data.values import value_key
 from hf_debias.discovery.partitions import Partition
 from hf_debias.discovery.results import (
@@ -43,7 +44,10 @@ def profile_shortcut(sample: SearchSample, name: str, partition: Partition) -> S
     size = len(entries)
     if partition.keywords:
         names = list(partition.keywords)
-        words = [commonest_first(sample.vocabulary, each.words) for each in partition.keywords.values()]
+        words = [
+            commonest_first(sample.vocabulary, each.words) if isinstance(each, Keywords) else []
+            for each in partition.keywords.values()
+        ]
     else:
         words = partition.prompts if images else [*sample.marks(partition.values), *[[]] * size][:size]
         names = _side_names(words)
@@ -65,7 +69,9 @@ def profile_shortcut(sample: SearchSample, name: str, partition: Partition) -> S
     ]
     sides_of_rows = partition.values.tolist()
     values = [None if place is None else names[sides_of_rows[place]] for place in sample.places]
-    return Shortcut(name, "keywords" if partition.keywords else "embedding", cramers_v(counts), sides, values)
+    by_range = any(isinstance(each, Range) for each in partition.keywords.values())
+    kind = "range" if by_range else "keywords" if partition.keywords else "embedding"
+    return Shortcut(name, kind, cramers_v(counts), sides, values)
 
 
 def profile_slices(

@@ -33,8 +33,8 @@ class ShortcutSide:
 class Shortcut:
     """A way to divide the rows that goes with the label. It may be a shortcut, or the real signal.
 
-    `kind` is "embedding" or "keywords". `association` is Cramér's V with the label, from 0 (none) to 1. `values` holds
-    each training row's side as `fit` will infer it, and None for a row outside the sample.
+    `kind` is "embedding", "keywords" or "range". `association` is Cramér's V with the label, from 0 to 1. `values`
+    holds each training row's side as `fit` will infer it, and None for a row outside the sample.
     """
 
     name: str

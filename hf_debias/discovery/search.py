@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from torch import Tensor
 
-from hf_debias.data.prompts import Keywords
+from hf_debias.data.rules import Keywords
 from hf_debias.discovery.partitions import LEAST_AGREEMENT, Partition, prompted
 from hf_debias.discovery.sample import SearchSample
 from hf_debias.discovery.splits import SMALLEST_SIDE_ROWS, find_splits
@@ -65,7 +65,7 @@ def _by_keywords(sample: SearchSample) -> Iterator[tuple[float, Partition]]:
 
 
 def _is_phrase(partition: Partition) -> bool:
-    return any(map(is_fixed_phrase, partition.keywords.values()))
+    return any(isinstance(each, Keywords) and is_fixed_phrase(each) for each in partition.keywords.values())
 
 
 def _plainest(values: Tensor, phrases: list[Partition]) -> Partition:

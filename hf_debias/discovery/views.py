@@ -79,7 +79,7 @@ def nothing(found: Findings) -> str:
 def heading(candidate: Shortcut) -> str:
     """A candidate's name, kind and strength."""
     kind = "a setting or style" if any(side.images for side in candidate.sides) else "a style or topic"
-    kind = "a set of words" if candidate.kind == "keywords" else kind
+    kind = {"keywords": "a set of words", "range": "a range of numbers"}.get(candidate.kind, kind)
     return f"{candidate.name}: {kind}, Cramér's V {candidate.association:.2f}"
 
 

@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from torch import Tensor, nn
 
 from hf_debias.data.examples import Examples
-from hf_debias.data.prompts import Keywords
+from hf_debias.data.rules import Keywords
 from hf_debias.solvers.association import FALSE_ALARM_RATE, excess_p_values
 from hf_debias.solvers.groups import own_group_means
 

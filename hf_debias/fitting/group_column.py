@@ -61,7 +61,10 @@ def add_groups(
     tables = {name: _table(split, name, layout) for name, split in splits.items()}
     if absent := [column for column in offered.columns if not any(each.find(column) for each in tables.values())]:
         raise InputError(f"The dataset has no column {listing(absent)}. Correct known_column.")
-    tasks = {name: _read(table, offered, layout, label_column, group_column) for name, table in tables.items()}
+    tasks = {}
+    for name in sorted(tables, key=lambda name: -len(tables[name])):  # the largest split sets any ranges of numbers
+        tasks[name] = _, _, evidence = _read(tables[name], offered, layout, label_column, group_column)
+        offered = _with_ranges_of(evidence, offered)
     _check_alike({examples.table.name: evidence for examples, _, evidence in tasks.values()})
 
     for name, (examples, sources, evidence) in tasks.items():
@@ -103,6 +106,12 @@ def _read(
     return examples, sources, evidence
 
 
+def _with_ranges_of(evidence: list[Evidence], sources: Sources) -> Sources:
+    cut = [each.confounder for each in evidence if each.confounder.is_measured or each.confounder.ranges]
+    confounders = {each.name: each for each in [*sources.prompts.confounders, *cut]}
+    return replace(sources, prompts=replace(sources.prompts, confounders=list(confounders.values())))
+
+
 def _check_alike(splits: dict[str, list[Evidence]]) -> None:
     """Groups must mean the same in every split."""
     names = {split: {each.confounder.name for each in evidence} for split, evidence in splits.items()}
@@ -122,7 +131,7 @@ def _with_groups(split: Any, examples: Examples, column: str, groups: list[Any],
         cell_of = {
             names[value]: cell for value, cell in zip(evidence.known.tolist(), cells, strict=True) if value != UNKNOWN
         }
-        if cell_of.keys() >= set(groups) - {None}:
+        if cell_of.keys() >= set(groups) - {None} and not evidence.confounder.ranges:
             groups, feature = [cell_of.get(name) for name in groups], getattr(split, "features", {}).get(title)
     if isinstance(split, DataFrame):
         return split.assign(**{title or column: groups})

@@ -12,7 +12,7 @@ from hf_debias.data.examples import Examples
 from hf_debias.data.table import column_key
 from hf_debias.errors import warn
 from hf_debias.groups.contact_sheet import save_contact_sheet
-from hf_debias.groups.doubts import doubts_about, group_counts
+from hf_debias.groups.doubts import doubts_about, group_counts, rules_in_words
 from hf_debias.groups.evidence import Evidence
 from hf_debias.groups.membership import Membership
 from hf_debias.processes import is_main_process
@@ -62,8 +62,8 @@ def origin(evidence: Evidence) -> str:
     same_name = column_key(evidence.column) == column_key(evidence.confounder.name)
     column = "its column" if same_name else f"the column {evidence.column!r}"
     if cells == len(evidence.known):
-        return f"from {column}"
-    parts = ["its keywords"] * (evidence.matched is not None)
+        return f"from {'ranges of ' * bool(evidence.confounder.ranges)}{column}"
+    parts = [f"its {rules_in_words(evidence.confounder)}"] * (evidence.matched is not None)
     if evidence.is_open and evidence.is_described and evidence.rule != "probe":
         parts.append("the nearest prompt" if evidence.rule == "prototype" else "the prompts")
     if cells:

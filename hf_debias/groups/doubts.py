@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from hf_debias.data.examples import Examples
-from hf_debias.data.prompts import Quote
+from hf_debias.data.prompts import Confounder, Quote
+from hf_debias.data.rules import Keywords
 from hf_debias.errors import listing
 from hf_debias.groups.membership import Membership
 from hf_debias.solvers.association import count_table
@@ -41,6 +42,11 @@ def group_names(examples: Examples, membership: Membership, mask: Tensor) -> str
     """The groups that a mask [labels, values] marks, for a message."""
     values = membership.confounder.values
     return listing(f"{examples.label_names[i]} / {values[j]}" for i, j in mask.nonzero().tolist())
+
+
+def rules_in_words(confounder: Confounder) -> str:
+    """What to call a confounder's rules."""
+    return "keywords" if all(isinstance(rule, Keywords) for rule in confounder.rules.values()) else "rules"
 
 
 def doubts_about(examples: Examples, membership: Membership) -> list[str]:
@@ -94,7 +100,10 @@ def _emptiness(examples: Examples, membership: Membership) -> str | None:
     name, counts = membership.confounder.name, group_counts(examples, membership)
     values = membership.confounder.values
     if unused := [value for value, total in zip(values, counts.sum(0), strict=True) if not total]:
-        sources = {"keywords": "the keywords", "oracle": "its column" if membership.evidence.column else "the answers"}
+        sources = {
+            "keywords": f"the {rules_in_words(membership.confounder)}",
+            "oracle": "its column" if membership.evidence.column else "the answers",
+        }
         source = sources.get(membership.evidence.source)
         advice = f"Check {source}." if source else "Reword its prompts."
         outcome = "separates nothing" if len(unused) >= len(values) - 1 else "has empty groups"

@@ -1,4 +1,4 @@
-"""What is known of each confounder before anything is encoded: prompts, keywords, a column, answers."""
+"""What is known of each confounder before anything is encoded: prompts, rules, a column, answers."""
 
 import math
 import os
@@ -15,9 +15,9 @@ from hf_debias.data.table import column_key
 from hf_debias.errors import InputError, listing
 from hf_debias.groups import COMBINED
 from hf_debias.groups.answers import OPEN, SKIPPED, Answers
-from hf_debias.groups.columns import confounder_in, known_values
+from hf_debias.groups.columns import column_of, confounder_in, known_values
 from hf_debias.groups.interview import Ask, Interview
-from hf_debias.groups.keywords import keyword_values
+from hf_debias.groups.rules import rule_values, with_ranges
 from hf_debias.limits import MAX_GROUPS
 from hf_debias.solvers.membership import UNKNOWN
 
@@ -63,7 +63,9 @@ class Sources:
 
     def confounders(self, examples: Examples, *others: Examples) -> list[tuple[Confounder, str | None]]:
         """Every confounder, with the column that was offered for it, if any. That may be in `others` alone."""
-        found: dict[str, tuple[Confounder, str | None]] = {each.name: (each, None) for each in self.prompts.confounders}
+        found: dict[str, tuple[Confounder, str | None]] = {
+            each.name: (with_ranges(each, examples), None) for each in self.prompts.confounders
+        }
         for column in self.columns:
             if role := examples.layout.role_of(column):
                 raise InputError(f"{column!r} is the {role} column. Give --group-column the shortcut's column.")
@@ -88,7 +90,7 @@ class Evidence:
     """One confounder's true values [n] where they are `known`, else `UNKNOWN`, and the `rule` for the other rows.
 
     `asked` [n] marks the known values that come from the `answers`, each of which covers all copies of its row.
-    `matched` [n] holds the keywords' values, if there are any. `column` is the one that was read.
+    `matched` [n] holds the values by the confounder's rules, if there are any. `column` is the one that was read.
     Of the other questions, some were `skipped`, and some are still `waiting` in the file.
     """
 
@@ -111,17 +113,17 @@ class Evidence:
         No `assignment` stands for "oracle" if the table has a column of the confounder's name, else "refined".
         """
         table = examples.table
-        rule = assignment or ("oracle" if table.find(confounder.name) else "refined")
-        if rule in ("probe", "oracle") and column is None and (table.find(confounder.name) or not confounder.keywords):
+        own_column = column_of(table, confounder)
+        rule = assignment or ("oracle" if own_column else "refined")
+        if rule in ("probe", "oracle") and column is None and (own_column or not confounder.rules):
             column = confounder.name
             table.cells(column, f"--assignment {rule} reads it. Add it, or use --assignment refined.")
         from_column = known_values(table, column, confounder) if column else torch.full_like(examples.labels, UNKNOWN)
         replies, gaps = answers.replies(examples, confounder), from_column == UNKNOWN
         asked = gaps & (replies >= 0)
         matched = None
-        if confounder.keywords and not (column and rule != COMBINED):
-            texts = _texts_for_keywords(confounder, examples)
-            matched = torch.tensor(keyword_values(confounder, table, texts))
+        if confounder.rules and not (column and rule != COMBINED):
+            matched = torch.tensor(rule_values(confounder, examples))
         count, *others = (len(examples.distinct(m)) for m in (asked, replies == SKIPPED, gaps & (replies == OPEN)))
         known = torch.where(asked, replies, from_column)
         evidence = cls(confounder, rule, column, known, asked, count, matched, *others)
@@ -162,14 +164,3 @@ class Evidence:
                 f"Column {column!r} of {examples.table.name} has no row of {listing(unseen)} for the probe to learn "
                 "from. Fill in some rows of each value."
             )
-
-
-def _texts_for_keywords(confounder: Confounder, examples: Examples) -> list[tuple[str, ...]]:
-    if not examples.layout.images:
-        return examples.inputs
-    if any(entry.words and entry.column is None for entry in confounder.keywords.values()):
-        raise InputError(
-            f"{confounder.name!r} has keywords, and images hold no words. Describe each value with a phrase such as "
-            '"at night", or say which column to search, with column = "caption".'
-        )
-    return [()] * len(examples)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hf_debias.data.examples import Examples
+from hf_debias.groups.columns import column_of
 from hf_debias.groups.diagnostics import origin
 from hf_debias.groups.doubts import collapse, fault_in_brief
 from hf_debias.groups.membership import Membership
@@ -26,7 +27,7 @@ class GroupFacts:
         weak: Whether many rows may be in the wrong group.
         fault: What is wrong with its prompts, if anything.
         collapse: Why the groups, even if true, leave nothing to correct by.
-        described: Whether it has prompts or keywords.
+        described: Whether it has prompts or rules.
         questions: How many were answered or skipped.
         waiting: How many are still open in the answers file.
         unused_column: A column of its name that this run did not read.
@@ -47,9 +48,9 @@ class GroupFacts:
 
     @classmethod
     def of(cls, examples: Examples, membership: Membership) -> "GroupFacts":
-        """Of the table, only the columns' names are looked at, so a label-free run stays one."""
+        """No column that was not offered has a say in the groups, so a label-free run stays one."""
         evidence, confounder = membership.evidence, membership.confounder
-        column = examples.table.find(confounder.name) if evidence.column is None else None
+        column = column_of(examples.table, confounder) if evidence.column is None else None
         return cls(
             name=confounder.name,
             origin=origin(evidence),
@@ -59,10 +60,10 @@ class GroupFacts:
             weak="weak" in membership.belief.doubts,
             fault=fault_in_brief(examples, membership),
             collapse=collapse(examples, membership),
-            described=evidence.is_described or bool(confounder.keywords),
+            described=evidence.is_described or bool(confounder.rules),
             questions=evidence.answers + evidence.skipped,
             waiting=evidence.waiting if evidence.is_open else 0,
-            unused_column=None if column in {entry.column for entry in confounder.keywords.values()} else column,
+            unused_column=None if column in {entry.column for entry in confounder.rules.values()} else column,
         )
 
     @property

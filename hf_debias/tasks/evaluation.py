@@ -15,7 +15,7 @@ from hf_debias.encoders.encoder import Encoded, Encoder, encode
 from hf_debias.errors import InputError, listing, warn
 from hf_debias.groups import COMBINED
 from hf_debias.groups.answers import Answers
-from hf_debias.groups.columns import numbered, values_in
+from hf_debias.groups.columns import column_of, numbered, values_of
 from hf_debias.groups.evidence import Evidence
 from hf_debias.groups.inference import infer_membership, settled
 from hf_debias.groups.probes import fit_probe
@@ -26,7 +26,7 @@ from hf_debias.tasks.task import Task
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A task's held-out examples. Their groups come from their columns or keywords, and else are guessed."""
+    """A task's held-out examples. Their groups come from their columns or rules, and else are guessed."""
 
     task: Task
     examples: Examples
@@ -86,11 +86,11 @@ class Evaluation:
 
     def _truth(self, confounder: Confounder, column: str | None) -> tuple[list[str], Tensor]:
         examples, values = self.examples, confounder.values
-        if title := examples.table.find(column or confounder.name) or examples.table.find(confounder.name):
-            names = values_in(examples.table, title, values)
+        if title := (column and examples.table.find(column)) or column_of(examples.table, confounder):
+            names = values_of(examples.table, title, confounder)
             values = values + natural_order(filter(None, set(names) - set(values)))
             return values, numbered(names, values)
-        if confounder.keywords:
+        if confounder.rules:
             return values, settled(Evidence.read(confounder, None, COMBINED, examples, Answers())).values
         return values, torch.full_like(examples.labels, UNKNOWN)
 

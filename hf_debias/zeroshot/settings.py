@@ -92,10 +92,10 @@ def check_prompts(prompts: Prompts) -> None:
         raise InputError(
             f'{prompts.source} needs a [labels] table with at least two lines such as cat = "a photo of a cat".'
         )
-    if by_keywords := [confounder.name for confounder in prompts.confounders if confounder.keywords]:
+    if by_keywords := [confounder.name for confounder in prompts.confounders if not confounder.prompts]:
         raise InputError(
-            f"{prompts.source}: {listing(by_keywords)} has keywords, which only texts have. Give each value a phrase "
-            'that can follow a label\'s prompt, such as "at night".'
+            f"{prompts.source}: {listing(by_keywords)} has keywords or other rules, which need rows. Give each value "
+            'a phrase that can follow a label\'s prompt, such as "at night".'
         )
     owners: dict[frozenset[str], str] = {}
     for label, phrasings in prompts.labels.items():

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 import torch
 
+from hf_debias.data.rules import REST, Range, cuts_at
 from hf_debias.discovery.partitions import Partition, prompted
 from hf_debias.discovery.sample import SearchSample
 from hf_debias.discovery.slices.errors import RowErrors
@@ -93,22 +94,24 @@ class FixedKind(SliceKind):
 
 @dataclass(frozen=True, eq=False)
 class Cutoff(Trait):
-    """Whether a number is above a `limit`, as 1, or not. `subject` names it, and `unit` follows the limit."""
+    """Whether a number is above the limit of a `rule`, as 1, or not. `subject` names it, and `unit` follows it."""
 
     subject: str
-    limit: float
+    rule: Range
     unit: str
 
     def condition(self, value: int, holds: bool) -> str:
         """Such as "where length is over 40 characters"."""
-        limit = f"{self.limit:,.0f}" if abs(self.limit) >= 10_000 else f"{self.limit:g}"
+        over = self.rule.over or 0
+        limit = f"{over:,.0f}" if abs(over) >= 10_000 else f"{over:g}"
         return f"where {self.subject} is {'over' if value == holds else 'at most'} {limit}{self.unit}"
 
+    def confounder(self, sample: SearchSample, named: Sequence[int]) -> tuple[str | None, Partition | None]:
+        """The rule itself, under the name of what it measures."""
+        return self.rule.measure or self.rule.column, Partition.of_keywords(sample, {"low": REST, "high": self.rule})
 
-def thresholds(numbers: np.ndarray, subject: str, unit: str = "") -> Iterator[Cutoff]:
-    """Cuts of numbers [n] near a few quantiles. NaN is above no limit."""
-    known = numbers[np.isfinite(numbers)]
-    if len(known):
-        digits = 2 - int(np.log10(np.ptp(known) or 1))  # a limit that reads well, and is the one that is used
-        for limit in np.unique(np.quantile(known, _SHARES).round(digits)):
-            yield Cutoff((numbers > limit).astype(int), subject, float(limit), unit)
+
+def thresholds(numbers: np.ndarray, source: Range, subject: str, unit: str = "") -> Iterator[Cutoff]:
+    """Cuts near a few quantiles of the numbers [n] that a `source` gives. NaN is above no limit."""
+    for limit in cuts_at(numbers, _SHARES):
+        yield Cutoff((numbers > limit).astype(int), subject, replace(source, over=limit), unit)

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 import torch
 
 from hf_debias.data.examples import Examples
-from hf_debias.data.prompts import Keywords
+from hf_debias.data.rules import Keywords, Range
 from hf_debias.data.values import value_key
 from hf_debias.discovery.partitions import Partition
 from hf_debias.discovery.sample import SearchSample
 from hf_debias.discovery.slices.traits import MOST_VALUES, FixedKind, Trait, thresholds
 from hf_debias.errors import listing
 from hf_debias.groups.columns import values_in
+from hf_debias.scoring.continuous import as_numbers
 from hf_debias.terminal import one_line
 
 _ID = re.compile(r"(.* )?(ids?|uu?id|guid|idx)( \d+)?|id .*|index|row( number)?|unnamed.*|index level \d+|")
@@ -96,9 +96,8 @@ def _is_id_or_output(column: str, names: list[str | None], examples: Examples) -
 
 def _traits_of(column: str, names: list[str | None]) -> Iterator[Trait]:
     counts = Counter(names)
-    numbers = pd.to_numeric(pd.Series(names, dtype=object).str.replace(",", "."), errors="coerce").to_numpy(float)
-    if np.isnan(numbers).sum() == counts[None] and len(counts) > 2:
-        yield from thresholds(numbers, one_line(column, 40))
+    if (numbers := as_numbers(names)) is not None and len(counts) > 2:
+        yield from thresholds(numbers, Range(column=column), one_line(column, 40))
         if len(counts) > _MOST_NUMBERS:
             yield Category(np.isfinite(numbers).astype(int), column, [None])
             return

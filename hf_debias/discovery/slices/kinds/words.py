@@ -7,7 +7,7 @@ from math import log
 import numpy as np
 from scipy import sparse
 
-from hf_debias.data.prompts import Keywords
+from hf_debias.data.rules import Keywords
 from hf_debias.data.values import value_key
 from hf_debias.discovery.partitions import Partition
 from hf_debias.discovery.sample import SearchSample
