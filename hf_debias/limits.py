@@ -1,5 +1,8 @@
 """The sizes past which input is refused. Each lies well above real use, and docs/limits.md lists them."""
 
+import math
+from collections.abc import Sequence
+
 MAX_CELL_LENGTH = 10_000_000
 """Characters in a cell, or in a line of a CSV or TSV file."""
 
@@ -30,3 +33,11 @@ MAX_GROUPS = 10_000
 
 MAX_SCORED_GROUPS = 100_000
 """Labels times group values, where one classifier is scored."""
+
+MAX_COMBINATIONS = 8
+"""Of the values of more than two confounders. Past this, their groups overlap in place of being crossed."""
+
+
+def are_crossed(sizes: Sequence[int]) -> bool:
+    """Whether confounders with so many values each are crossed. Otherwise their groups overlap, as identities do."""
+    return len(sizes) <= 2 or math.prod(sizes) <= MAX_COMBINATIONS

@@ -4,15 +4,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import product
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
 
+from hf_debias.data.values import value_key
+from hf_debias.limits import are_crossed
 from hf_debias.scoring.columns import Column
 from hf_debias.scoring.estimates import check_estimable
-from hf_debias.scoring.grouping import Grouping, read_groups
+from hf_debias.scoring.grouping import NON_MEMBER, Grouping, are_flags, read_groups
 from hf_debias.scoring.prediction_powered import Guesses
+
+_OUTSIDE = "none of these"
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,26 @@ class Attribute:
         if self.probabilities is None:
             return np.full((len(self.known), len(self.values)), 1 / len(self.values))
         return np.asarray(self.probabilities, dtype=float)
+
+
+def memberships(attributes: Sequence[Attribute]) -> list[list[str]] | None:
+    """Each row's groups, where attributes are too many to cross and all are known. Otherwise None.
+
+    A 0/1 attribute makes one group, and the rows that are in no such group make another.
+    """
+    if are_crossed([len(each.values) for each in attributes]) or not all(each.complete for each in attributes):
+        return None
+    columns, flags = [], []
+    for each in attributes:
+        flags.append(are_flags(each.values))
+        names = [f"{each.name}={value}" for value in each.values]
+        if flags[-1]:
+            names = ["" if value_key(value) in NON_MEMBER else each.name for value in each.values]
+        columns.append([names[value] for value in np.asarray(each.known).tolist()])
+    return [
+        [*filter(None, row), *[_OUTSIDE] * (any(flags) and not any(compress(row, flags)))]
+        for row in zip(*columns, strict=True)
+    ]
 
 
 def crossed(attributes: Sequence[Attribute]) -> tuple[Grouping, Guesses | None]:

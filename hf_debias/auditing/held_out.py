@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from hf_debias.auditing import wording
-from hf_debias.auditing.attributes import Attribute
+from hf_debias.auditing.attributes import Attribute, memberships
 from hf_debias.auditing.inputs import Inputs, Output, Source, Target
 from hf_debias.auditing.measuring import AuditOptions, measure
 from hf_debias.auditing.report import AuditReport
 from hf_debias.data.values import unify
 from hf_debias.scoring.columns import read_column
 from hf_debias.scoring.continuous import read_scores
+from hf_debias.scoring.grouping import read_groups
 from hf_debias.scoring.outcomes import scored_label
 
 __all__ = ["Attribute", "audit_classifiers"]
@@ -43,7 +44,9 @@ def audit_classifiers(
     positive = unify([positive], labels.names)[0] if positive is not None else scored_label(labels.names, None)
     pos_label = positive if scores and positive in labels.names else None
     inputs = Inputs.ungrouped(Source(None, range(len(labels))))
-    if attributes:
+    if (overlapping := memberships(attributes)) is not None:
+        inputs.grouping = read_groups(overlapping)
+    elif attributes:
         inputs.group_by(attributes)
     if inputs.guesses and inputs.guesses.answered.any() and not inputs.guesses.answered.all():
         inputs.notes.append(wording.RANDOM_SAMPLE)

@@ -12,6 +12,10 @@ TextColumns = Annotated[
     Option("--text-column", metavar="NAME", help="The column with the texts. Give it twice for sentence pairs."),
 ]
 LabelColumn = Annotated[str, Option("--label-column", metavar="NAME", help="The column with the labels.")]
+LabelColumns = Annotated[
+    list[str] | None,
+    Option("--label-column", metavar="NAME", help="The column with the labels (label), or one for each of several."),
+]
 PromptsFile = Annotated[Path, Option("--prompts", metavar="FILE", help="The TOML file that describes the shortcut.")]
 Validation = Annotated[
     str | None,

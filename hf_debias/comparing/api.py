@@ -1,8 +1,9 @@
 """`hf_debias.compare`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from hf_debias.comparing.comparison import Comparison
@@ -11,7 +12,6 @@ from hf_debias.comparing.images import run_image_trials
 from hf_debias.comparing.trials import PAPER_SEEDS, Trials
 from hf_debias.data.images import find_image_column
 from hf_debias.data.layout import Layout
-from hf_debias.data.table import Table
 from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.errors import InputError, listing, warn
 from hf_debias.fitting.encoders import EncoderChoice
@@ -22,6 +22,7 @@ from hf_debias.groups.evidence import Sources
 from hf_debias.judging.candidates import BIASES_ONLY
 from hf_debias.judging.statistics import FEWEST_ROWS
 from hf_debias.tasks.evaluation import Evaluation
+from hf_debias.tasks.label_sets import LabelSets, label_column_names
 from hf_debias.tasks.task import Task
 from hf_debias.terminal import console
 
@@ -41,7 +42,7 @@ def compare(
     backend: str = DEFAULT_BACKEND,
     precision: str | None = None,
     text_column: str | Sequence[str] | None = None,
-    label_column: str = "label",
+    label_column: str | Sequence[str] = "label",
     prefix: str | None = None,
     max_length: int | None = None,
     backbone: str | os.PathLike[str] | None = None,
@@ -73,7 +74,8 @@ def compare(
     if not seeds:
         raise InputError("There are no seeds. Give at least one.")
     names = [methods] if isinstance(methods, str) else list(methods or ())
-    layout = Layout.of(text_column, image_column, label_column, encoding)
+    label_columns = label_column_names(label_column)
+    layout = Layout.of(text_column, image_column, label_columns[0], encoding)
     table = layout.read(data)
     layout = layout.settled(table)
     if layout.images:
@@ -83,15 +85,20 @@ def compare(
     fitted_names = [name for name in names if not layout.images or _is_fitted(name)]
     zero_shot_names = [name for name in names if name not in fitted_names]
     builds_from_words = layout.images and bool(zero_shot_names or (not names and sources.prompts.labels))
+    if builds_from_words and table.find(layout.label_column) and LabelSets.find(table, label_columns):
+        if zero_shot_names:
+            raise InputError(f"{listing(zero_shot_names)} needs one label per image. Choose methods of fit.")
+        builds_from_words = False
 
     fitting = None
     if fitted_names or not names:
         try:
-            fitting = _plan_fitted(table, layout, sources, eval_data, validation_data, fitted_names)
+            task = partial(Task.read, table, sources, layout, validation_data, eval_data, label_columns=label_columns)
+            fitting = _plan_fitted(task, sources, fitted_names, has_evaluation=eval_data is not None)
         except InputError as error:
             if names or not builds_from_words:
                 raise
-            if table.find(label_column) and sources.prompts.confounders:
+            if table.find(layout.label_column) and sources.prompts.confounders:
                 warn(f"Leaving out the methods that learn from labels: {error}")
     found = []
     if builds_from_words:
@@ -107,19 +114,19 @@ def compare(
                 backbone=os.fspath(backbone) if backbone else None,
                 sentence_encoder=os.fspath(sentence_encoder) if sentence_encoder else None,
                 backend=backend,
-                label_column=label_column,
+                label_column=layout.label_column,
                 image_column=image_column or (None if eval_data is not None and is_usual else layout.image_column),
                 encoding=encoding,
                 with_groups=fitting is None,
                 verbose=verbose,
             )
         )
-    if fitting is not None:
-        found.append(
-            _run_fitted(*fitting, EncoderChoice(encoder, backbone, backend, prefix, max_length), seeds, verbose)
-        )
-
-    comparison = Comparison._of(_joined(found), seeds, lists_biases_only=not names or BIASES_ONLY in names)
+    encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length)
+    decisions = [[*found, each] for each in _run_fitted(*fitting, encoders, seeds, verbose)] if fitting else [found]
+    listed = not names or BIASES_ONLY in names
+    comparisons = [Comparison._of(_joined(each), seeds, lists_biases_only=listed) for each in decisions]
+    sets = fitting[1].task.label_sets if fitting else None
+    comparison = Comparison._of_labels(dict(zip(sets.names, comparisons, strict=True))) if sets else comparisons[0]
     if verbose:
         console().print(comparison)
     return comparison
@@ -130,17 +137,17 @@ def _is_fitted(name: str) -> bool:
 
 
 def _plan_fitted(
-    table: Table, layout: Layout, sources: Sources, eval_data: Any, validation_data: Any, names: Sequence[str]
+    read: Callable[[], Task], sources: Sources, names: Sequence[str], *, has_evaluation: bool
 ) -> tuple[dict[str, Plan], Evaluation]:
     if not sources.prompts.confounders:
         raise InputError(f"There is no confounder in {sources.prompts.source}. Add a [confounders.NAME] table.")
-    task = Task.read(table, sources, layout, validation_data, eval_data)
-    if eval_data is not None:
+    task = read()
+    if has_evaluation:
         if (evaluation := Evaluation.of(task)) is None:
             raise InputError("No evaluation row is left to compare on. Give other rows, or leave out --eval.")
-    elif layout.images:  # the zero-shot methods can be scored on all of them
+    elif task.train.layout.images:  # the zero-shot methods can be scored on all of them
         if task.train.labels.bincount().min() < FEWEST_ROWS:
-            raise InputError(f"Each label needs {FEWEST_ROWS} images in {table.name}. Add some.")
+            raise InputError(f"Each label needs {FEWEST_ROWS} images in {task.train.table.name}. Add some.")
         evaluation = Evaluation(task, task.train)
     else:
         task = task.holding_out(EVALUATION_SHARE)
@@ -151,7 +158,7 @@ def _plan_fitted(
 
 def _run_fitted(
     plans: dict[str, Plan], evaluation: Evaluation, encoders: EncoderChoice, seeds: Sequence[int], verbose: bool
-) -> Trials:
+) -> list[Trials]:
     evidence = [*evaluation.to_infer, *(each for plan in plans.values() for each in plan.evidence)]
     train = encoders.encode(evaluation.task.train, evidence, progress=verbose)
     return run_fitted_trials(plans, train, evaluation, seeds, verbose=verbose)

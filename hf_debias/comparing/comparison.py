@@ -46,6 +46,8 @@ class Comparison:
     `caveats` name what makes the worst group less than it seems: groups that have no rows, or were inferred. `verdict`
     says whether the default method, or else the best, differs by more than noise from the plain one, and from
     `biases_only`: the plain one with only its biases moved. The table always shows that, asked for or not.
+
+    Where rows have several labels, `labels` has a comparison for each, and `results` the worst group of them all.
     """
 
     results: list[MethodResult]
@@ -56,12 +58,13 @@ class Comparison:
     _trials: Trials = field(repr=False, compare=False)
     verdict: str = ""
     biases_only: MethodResult | None = None
+    labels: dict[str, "Comparison"] = field(default_factory=dict)
 
     @classmethod
     def _of(cls, trials: Trials, seeds: Sequence[int], *, lists_biases_only: bool) -> "Comparison":
         results = [MethodResult.among(trial, trials) for trial in trials.trials]
         results.sort(key=lambda result: -result.worst_group_accuracy)
-        scores = score_groups(trials.references, trials.references, trials.groups)
+        scores = score_groups(trials.references, trials.references, trials.grouping)
         sizes, caveats = scores.group_accuracies.totals, []
         if empty := [
             f"{label} / {value}" for (label, value), size in zip(scores.group_keys, sizes, strict=True) if not size
@@ -85,6 +88,26 @@ class Comparison:
             biases_only,
         )
 
+    @classmethod
+    def _of_labels(cls, labels: dict[str, "Comparison"]) -> "Comparison":
+        """The verdict and the map are those of the label on which the best method does worst."""
+
+        def joined(method: str) -> MethodResult:
+            own = [result for each in labels.values() for result in each._shown if result.method == method]
+            return MethodResult.of_labels(own)
+
+        name, hardest = min(labels.items(), key=lambda item: item[1].results[0].worst_group_accuracy)
+        results = [joined(result.method) for result in hardest.results]
+        return replace(
+            hardest,
+            results=sorted(results, key=lambda result: -result.worst_group_accuracy),
+            smallest_group=min(each.smallest_group for each in labels.values()),
+            caveats=list(dict.fromkeys(caveat for each in labels.values() for caveat in each.caveats)),
+            verdict=f"The worst group is that of all {len(labels)} labels. {name!r} is the hardest. {hardest.verdict}",
+            biases_only=joined(BIASES_ONLY),
+            labels=labels,
+        )
+
     def to_dict(self) -> dict[str, Any]:
         """The figures, ready for JSON: None stands for NaN."""
         facts = {"seeds": self.seeds, "count": self.count, "smallest_group": self.smallest_group}
@@ -95,6 +118,7 @@ class Comparison:
                 "caveats": self.caveats,
                 "verdict": self.verdict,
                 "biases_only": self.biases_only and asdict(self.biases_only),
+                **({"labels": {name: each.to_dict() for name, each in self.labels.items()}} if self.labels else {}),
             }
         )
 

@@ -13,7 +13,7 @@ from hf_debias.errors import InputError, each_warning_once, warn
 from hf_debias.fitting.fit import Fit, problem_of
 from hf_debias.fitting.planning import Plan
 from hf_debias.fitting.settings import check_settings
-from hf_debias.fixes import DEFAULT_FIX, FIXES
+from hf_debias.fixes import DEFAULT_FIX, FIXES, fix_named
 from hf_debias.fixes.fix import Problem
 from hf_debias.fixes.plain import PlainHead
 from hf_debias.fixes.solution import Projection, Solution
@@ -39,6 +39,7 @@ def plan_methods(task: Task, names: Sequence[str] | None) -> dict[str, Plan]:
         return {name: plan(name) for name in [*names, BIASES_ONLY]}
     # For images, the zero-shot workflow has its own rows.
     usual = [name for name in FIXES if name != "zero-shot" or not task.train.layout.images]
+    usual = [name for name in usual if not (task.label_sets and fix_named(name).prototypes)]
     has_columns = all(column_of(task.train.table, confounder) for confounder, _ in task.confounders)
     plans = {}
     for name in [*usual, *[f"{DEFAULT_FIX}:oracle", "prift-refined:oracle"] * has_columns]:
@@ -53,17 +54,22 @@ def plan_methods(task: Task, names: Sequence[str] | None) -> dict[str, Plan]:
 
 def run_fitted_trials(
     plans: Mapping[str, Plan], train: Encoded, evaluation: Evaluation, seeds: Sequence[int], *, verbose: bool
-) -> Trials:
+) -> list[Trials]:
     """Fit each plan once per seed, as `fit` would, and predict the evaluation rows. The plans share their rows.
 
-    If the evaluation rows are the training rows, each is predicted by a fit to the other folds.
+    If the evaluation rows are the training rows, each is predicted by a fit to the other folds. There is one entry for
+    each of the task's decisions.
     """
-    held_out = evaluation.held_out(train, progress=verbose)
-    runner = _Runner(train, held_out, cross_fitted=evaluation.examples is evaluation.task.train)
-    runs = {name: partial(runner.run, name, plan) for name, plan in plans.items()}
-    with each_warning_once():
-        trials = run_trials(runs, seeds, train.examples.label_names, progress=verbose)
-    return Trials.of(trials, held_out.encoded.examples.references, held_out.attributes, runner.views())
+    held_out, task, found = evaluation.held_out(train, progress=verbose), evaluation.task, []
+    whole = _Runner(train, held_out, cross_fitted=evaluation.examples is task.train)
+    for decision in range(task.decisions):
+        runner = replace(whole, decision=decision, projections={})
+        runs = {name: partial(runner.run, name, plan) for name, plan in plans.items()}
+        examples = task.deciding(decision, held_out.encoded.examples)
+        with each_warning_once():
+            trials = run_trials(runs, seeds, examples.label_names, progress=verbose)
+        found.append(Trials.of(trials, examples.references, held_out.attributes, runner.views()))
+    return found
 
 
 def group_labels_used(record: Mapping[str, Any]) -> str:
@@ -86,15 +92,17 @@ class _Runner:
     train: Encoded
     held_out: HeldOut
     cross_fitted: bool
+    decision: int = 0
     memberships: dict[tuple[Any, ...], Membership] = field(default_factory=dict)
     projections: dict[str, Projection] = field(default_factory=dict)
 
     def run(self, name: str, plan: Plan, seed: int) -> tuple[Tensor, str]:
-        plan, examples = replace(plan, settings=replace(plan.settings, seed=seed)), self.train.examples
-        groups = Groups(examples.labels, [self._membership(each, plan) for each in plan.evidence])
-        for doubt in (doubt for each in plan.in_use(groups) for doubt in doubts_about(examples, each)):
+        plan = replace(plan, settings=replace(plan.settings, seed=seed))
+        groups = Groups(self.train.examples.labels, [self._membership(each, plan) for each in plan.evidence])
+        plan, train, groups = plan.deciding(self.decision, self.train, groups)
+        for doubt in (doubt for each in plan.in_use(groups) for doubt in doubts_about(train.examples, each)):
             warn(doubt)
-        supervision, problem = group_labels_used(plan.supervision(groups)), problem_of(plan, self.train, groups)
+        supervision, problem = group_labels_used(plan.supervision(groups)), problem_of(plan, train, groups)
         if self.cross_fitted:
             return self._cross_predicted(plan, problem), supervision
         solution = self._solve(plan, problem)

@@ -1,7 +1,8 @@
 """One method's figures over the seeds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -39,11 +40,21 @@ class MethodResult:
     def among(cls, trial: Trial, trials: Trials) -> "MethodResult":
         """Score a trial on the rows of `trials`. Where their groups are not all known, the figures are estimates."""
         if not trials.attributes:
-            return cls.of(trial, trials.references, trials.groups)
+            return cls.of(trial, trials.references, trials.grouping)
         audits = (
             audit_classifiers({"": run}, trials.references, trials.attributes)[0][""] for run in trial.predictions
         )
         return cls._averaged(trial, [{name: getattr(report, name) for name in FIGURES} for report in audits])
+
+    @classmethod
+    def of_labels(cls, results: Sequence["MethodResult"]) -> "MethodResult":
+        """One method's results for several labels as one: their mean accuracy, their worst group, their widest gaps."""
+        worst, accuracy = min(results, key=lambda each: each.worst_group_accuracy), fmean(r.accuracy for r in results)
+        gaps: dict[str, Any] = {
+            name: float(np.fmax.reduce([getattr(each, name) for each in results]))
+            for name in ("equal_opportunity_gap", "equalized_odds_gap")
+        }
+        return replace(worst, accuracy=accuracy, accuracy_gap=accuracy - worst.worst_group_accuracy, **gaps)
 
     @classmethod
     def _averaged(cls, trial: Trial, runs: Sequence[Mapping[str, float]]) -> "MethodResult":

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hf_debias.auditing.attributes import Attribute
+from hf_debias.auditing.attributes import Attribute, memberships
 from hf_debias.terminal import progress_bar
 
 PAPER_SEEDS = (5, 17, 20, 42, 66)
@@ -76,6 +77,11 @@ class Trials:
 
         groups = {each.name: likeliest(each) for each in attributes}
         return cls(trials, references, groups, embeddings, () if all(a.complete for a in attributes) else attributes)
+
+    @property
+    def grouping(self) -> Any:
+        """The rows' groups, as `score_groups` takes them."""
+        return memberships(self.known_attributes) or self.groups
 
     @property
     def known_attributes(self) -> Sequence[Attribute]:

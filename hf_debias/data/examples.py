@@ -88,6 +88,12 @@ class Examples:
             vars(subset)[name] = [vars(self)[name][row] for row in rows]
         return subset
 
+    def relabelled(self, labels: Tensor, label_names: list[str]) -> "Examples":
+        """The same rows with other label ids [n]."""
+        other = replace(self, labels=labels, label_names=label_names)
+        vars(other).update({name: vars(self)[name] for name in vars(self).keys() & {"ids", "copy_keys"}})
+        return other
+
     def example(self, row: int) -> Any:
         """A row's input as a person sees it: a text, a tuple of two, or a PIL image."""
         if self.layout.images:

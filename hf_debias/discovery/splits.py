@@ -14,7 +14,7 @@ from torch import Tensor
 
 from hf_debias.solvers.association import count_table, cramers_v, is_linked, overlap
 from hf_debias.solvers.contrasts import within_label_contrasts
-from hf_debias.solvers.groups import own_group_means
+from hf_debias.solvers.groups import MANY_CLASSES, own_group_means
 from hf_debias.solvers.mixture import Mixture, standardised
 from hf_debias.solvers.refinement import COMPONENTS, noise_ridge, refine
 from hf_debias.solvers.ridge import Spectrum
@@ -89,7 +89,7 @@ def main_components(embeddings: Tensor, labels: Tensor) -> Tensor:
     """The leading principal components [n, k], or zeros if the embeddings are all alike."""
     centred = embeddings - embeddings.mean(0)
     # With few rows for the dimensions, any split would seem to have a gap.
-    count = min(COMPONENTS + int(labels.max()) + 3, max(2, len(centred) // 10))
+    count = min(COMPONENTS + min(int(labels.max()), MANY_CLASSES) + 3, max(2, len(centred) // 10))
     points = centred @ principal_axes(centred, count).T
     return points / points.std() if centred.abs().max() > 1e-6 else torch.zeros_like(points)
 

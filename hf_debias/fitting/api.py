@@ -12,6 +12,7 @@ from hf_debias.fitting.fit import Fit
 from hf_debias.fitting.outcome import finish
 from hf_debias.fitting.planning import Plan
 from hf_debias.fitting.settings import Strength, check_settings
+from hf_debias.fitting.several_labels import check_several
 from hf_debias.fitting.tuning import check_fine_tuning
 from hf_debias.fixes import DEFAULT_FIX, fix_named
 from hf_debias.groups.contact_sheet import check_contact_sheet
@@ -21,6 +22,7 @@ from hf_debias.groups.inference import infer_groups
 from hf_debias.groups.interview import Ask
 from hf_debias.models.modeling_debiased import DebiasedClassifier
 from hf_debias.tasks.evaluation import Evaluation
+from hf_debias.tasks.label_sets import label_column_names
 from hf_debias.tasks.task import Task
 
 
@@ -43,7 +45,7 @@ def fit(
     precision: str | None = None,
     text_column: str | Sequence[str] = "text",
     image_column: str | None = None,
-    label_column: str = "label",
+    label_column: str | Sequence[str] = "label",
     encoding: str | None = None,
     strength: Strength = None,
     prefix: str | None = None,
@@ -89,7 +91,7 @@ def fit(
         precision: "auto" (the quickest on this machine), "float32" (exact) or "bfloat16".
         text_column: The column with the texts, or two columns for sentence pairs.
         image_column: The column with the images or their paths. It is found by itself in a table without texts.
-        label_column: The column with the labels.
+        label_column: The column with the labels. For several per row, it holds lists, or is several columns of 0 or 1.
         encoding: The text encoding of the tables, in place of a guess.
         strength: The projection's λ, for all confounders or by name: 0 is off, 1 is full. If it is not given, the
             head of "offsets" reads the embedding before the projection.
@@ -130,9 +132,11 @@ def fit(
     tuning = check_fine_tuning(fine_tune, settings.name, checkpoints, layers=layers, objective=objective, **pace)
     if validation_data is not None and not fix_named(settings.name).validation:
         raise InputError(f"{settings.name} has no use for --validation. To see accuracy on those rows, use --eval.")
-    layout = Layout.of(text_column, image_column, label_column, encoding)
-    task = Task.read(train, sources, layout, validation_data, eval_data)
+    label_columns = label_column_names(label_column)
+    layout = Layout.of(text_column, image_column, label_columns[0], encoding)
+    task = Task.read(train, sources, layout, validation_data, eval_data, label_columns=label_columns)
     plan = Plan.of(task, settings)
+    check_several(plan, fine_tune=tuning is not None)
     evaluation = Evaluation.of(task)
     sheet = check_contact_sheet(contact_sheet if task.train.layout.images else None)
     encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length)
@@ -142,6 +146,8 @@ def fit(
         task.train, [*plan.evidence, *(evaluation.to_infer if evaluation else ())], progress=verbose
     )
     groups = infer_groups(plan.evidence, encoded, sources, settings.seed)
-    report_groups(encoded.examples, plan.in_use(groups), encoded.embeddings, verbose=verbose, contact_sheet=sheet)
+    parts = [plan.deciding(decision, encoded, groups) for decision in range(task.decisions)]
+    shown: dict[str, Any] = {"contact_sheet": sheet, "decisions": [rows.examples for _, rows, _ in parts]}
+    report_groups(encoded.examples, plan.in_use(groups), encoded.embeddings, verbose=verbose, **shown)
     held_out = evaluation.held_out(encoded, progress=verbose) if evaluation else None
-    return finish(Fit.of(plan, encoded, groups, progress=verbose), tuning, held_out, verbose=verbose)
+    return finish([Fit.of(*each, progress=verbose) for each in parts], tuning, held_out, verbose=verbose)

@@ -20,6 +20,7 @@ from hf_debias.groups.diagnostics import report_groups
 from hf_debias.groups.evidence import Evidence, PromptsSource, Sources
 from hf_debias.groups.inference import infer_groups, settled
 from hf_debias.solvers.membership import UNKNOWN
+from hf_debias.tasks.label_sets import LabelSets, label_column_names
 
 _SPLIT_FIX = "Describe its values in the prompts, or pass only the splits that have it."
 
@@ -33,7 +34,7 @@ def add_groups(
     backbone: str | os.PathLike[str] | None = None,
     text_column: str | Sequence[str] = "text",
     image_column: str | None = None,
-    label_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
     group_column: str = "group",
     known_column: str | Sequence[str] | None = None,
     encoding: str | None = None,
@@ -50,20 +51,24 @@ def add_groups(
         prompts: A TOML prompts file, or the same structure as a dict.
         encoder: The encoder that infers the values. It need not be the model that you train. Keywords need none.
         backbone: As in `fit`, like `text_column`, `image_column`, `encoding` and `precision`.
-        label_column: The column with the labels, which every split needs. By default "label" or "labels".
+        label_column: The column with the labels, which every split needs. By default "label" or "labels". For
+            several labels per row, it holds lists, or is several columns.
         group_column: The column to write. If it exists, its true values are used and kept, and its gaps are filled.
         known_column: Other columns with true values, full or partly filled. No further column is read.
         verbose: Whether to show progress and the inferred groups. Warnings are issued either way.
     """
     offered = Sources.of(prompts, known_column)
-    layout = Layout.of(text_column, image_column, label_column or "label", encoding)
+    label_columns = label_column_names(label_column or "label")
+    layout = Layout.of(text_column, image_column, label_columns[0], encoding)
     splits = dict(dataset) if isinstance(dataset, DatasetDict) else {"": dataset}
     tables = {name: _table(split, name, layout) for name, split in splits.items()}
     if absent := [column for column in offered.columns if not any(each.find(column) for each in tables.values())]:
         raise InputError(f"The dataset has no column {listing(absent)}. Correct known_column.")
     tasks = {}
     for name in sorted(tables, key=lambda name: -len(tables[name])):  # the largest split sets any ranges of numbers
-        tasks[name] = _, _, evidence = _read(tables[name], offered, layout, label_column, group_column)
+        tasks[name] = _, _, evidence = _read(
+            tables[name], offered, layout, label_column and label_columns, group_column
+        )
         offered = _with_ranges_of(evidence, offered)
     _check_alike({examples.table.name: evidence for examples, _, evidence in tasks.values()})
 
@@ -77,7 +82,9 @@ def add_groups(
         columns = [[each.confounder.values[value] for value in each.values.tolist()] for each in memberships]
         by_row = dict(zip(read.table.row_numbers, map(", ".join, zip(*columns, strict=True)), strict=True))
         groups = [by_row.get(number) for number in examples.table.row_numbers]
-        splits[name] = _with_groups(splits[name], examples, group_column, groups, evidence[0])
+        splits[name] = _with_groups(
+            splits[name], replace(examples, table=tables[name]), group_column, groups, evidence[0]
+        )
     return DatasetDict(splits) if isinstance(dataset, DatasetDict) else splits[""]
 
 
@@ -87,15 +94,17 @@ def _table(split: Any, name: str, layout: Layout) -> Table:
 
 
 def _read(
-    table: Table, offered: Sources, layout: Layout, label_column: str | None, group_column: str
+    table: Table, offered: Sources, layout: Layout, label_columns: Sequence[str] | None, group_column: str
 ) -> tuple[Examples, Sources, list[Evidence]]:
-    if label_column is None and table.find("labels") and not table.find("label"):
+    if not label_columns and table.find("labels") and not table.find("label"):
         layout = replace(layout, label_column="labels")
     columns = {column_key(name): name for name in (*offered.columns, group_column) if table.find(name)}
     sources = replace(offered, columns=tuple(columns.values()))
     if offered.columns and not columns and not offered.prompts.confounders:
         raise InputError(f"There is no column {listing(offered.columns)} in {table.name}. {_SPLIT_FIX}")
     sources.require_confounder()
+    if table.find(layout.label_column) and (sets := LabelSets.find(table, [*(label_columns or [layout.label_column])])):
+        table = sets.as_one_label(table)
     examples = read_training(table, replace(sources.prompts, labels={}), layout)  # a split may lack some labels
     evidence = sources.read(examples)
     if table.find(group_column) and len(evidence) > 1:

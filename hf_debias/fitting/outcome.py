@@ -1,9 +1,11 @@
 """The steps from a solved problem to a judged model with its report."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 
 from hf_debias.fitting.fine_tuning.workflow import fine_tune
 from hf_debias.fitting.fit import Fit
+from hf_debias.fitting.several_labels import joined_model
 from hf_debias.fitting.tuning import FineTuning
 from hf_debias.fixes.plain import PlainHead
 from hf_debias.hub.evaluations import record_evaluation
@@ -16,22 +18,31 @@ from hf_debias.tasks.evaluation import HeldOut
 from hf_debias.terminal import console
 
 
-def finish(frozen: Fit, tuning: FineTuning | None, held_out: HeldOut | None, *, verbose: bool) -> DebiasedClassifier:
-    """Race against a plain head, fine-tune if asked to, evaluate, and report."""
-    plan, examples, plain = frozen.plan, frozen.train.examples, PlainHead(frozen.problem)
-    in_use = plan.in_use(frozen.problem.groups)
-    wants_forecast = verbose and held_out is None and in_use and not plan.validation_groups
-    judged = frozen.judged(plain) if frozen.is_open_to_judge or wants_forecast else frozen
+def finish(
+    fits: Sequence[Fit], tuning: FineTuning | None, held_out: HeldOut | None, *, verbose: bool
+) -> DebiasedClassifier:
+    """Race each decision's fit against a plain head, fine-tune if asked to, evaluate, and report."""
+    plan, examples, plains = fits[0].plan, fits[0].train.examples, [PlainHead(fit.problem) for fit in fits]
+    in_use, several = plan.in_use(fits[0].problem.groups), plan.task.label_sets is not None
+    races = fits[0].is_open_to_judge or (verbose and held_out is None and in_use and not plan.validation_groups)
+    judged = [fit.judged(plain) if races else fit for fit, plain in zip(fits, plains, strict=True)]
 
-    final, record = fine_tune(judged, tuning, progress=verbose) if tuning else (judged, None)
-    model, measurement = final.model(), None
+    finals, record = judged, None
+    if tuning:
+        tuned, record = fine_tune(judged[0], tuning, progress=verbose)
+        finals = [tuned]
+    model, outcomes = joined_model(finals) if several else finals[0].model(), []
     if record:
         model.config.fit_settings["fine_tuning"] = record
-    if held_out:
-        with rescuing(model) if final is not judged else nullcontext():
-            measurement = _evaluate(model, final, plain, held_out, progress=verbose)
+    for decision, (frozen, final, plain) in enumerate(zip(judged, finals, plains, strict=True)):
+        measurement = None
+        if held_out:
+            with rescuing(model) if final is not frozen else nullcontext():
+                measurement = _evaluate(model, final, plain, held_out, decision, progress=verbose)
+        label = final.train.examples.label_names[1] if several else None
+        winner = plan.settings.name if final is not frozen else frozen.winner
+        outcomes.append(Outcome(winner, frozen.race, measurement, label))
 
-    outcome = Outcome(plan.settings.name if final is not judged else judged.winner, judged.race, measurement)
     groups = [GroupFacts.of(examples, each) for each in in_use]
     report = Report(
         plan.settings.name,
@@ -39,7 +50,7 @@ def finish(frozen: Fit, tuning: FineTuning | None, held_out: HeldOut | None, *, 
         len(examples),
         plan.task.left_out,
         groups,
-        [outcome],
+        outcomes,
         None,
         record,
         plan.validation_groups,
@@ -51,15 +62,17 @@ def finish(frozen: Fit, tuning: FineTuning | None, held_out: HeldOut | None, *, 
 
 
 def _evaluate(
-    model: DebiasedClassifier, final: Fit, plain: PlainHead, held_out: HeldOut, *, progress: bool
+    model: DebiasedClassifier, final: Fit, plain: PlainHead, held_out: HeldOut, decision: int, *, progress: bool
 ) -> Measurement:
-    """Measure beside the plain head on the frozen encoder, and record the audits in the model."""
-    examples, settings = held_out.encoded.examples, final.plan.settings
+    """Measure beside the plain head on the frozen encoder. A model that makes no other decision records the audits."""
+    task, settings = final.plan.task, final.plan.settings
+    examples = task.deciding(decision, held_out.encoded.examples)
     rows = MeasuredRows(examples.labels, examples.label_names, held_out.attributes, held_out=True, seed=settings.seed)
     before = held_out.logits(plain.solution)
     after = held_out.encoded_by(final.train.encoder, progress=progress).logits(final.solution)
     reports = rows.audit({"before": before, "after": after})
     is_tuned = "fine_tuning" in model.config.fit_settings
     names = ("erm, frozen", f"{settings.name}, fine-tuned") if is_tuned else ("erm", settings.name)
-    record_evaluation(model, dict(zip(names, reports.values(), strict=True)))
+    if task.label_sets is None:
+        record_evaluation(model, dict(zip(names, reports.values(), strict=True)))
     return rows.measure(reports, before + plain.biases, after)

@@ -1,14 +1,16 @@
 """What a fix may read of the confounders, settled before anything is encoded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import torch
 
+from hf_debias.encoders.encoder import Encoded
 from hf_debias.errors import InputError, listing, warn
 from hf_debias.fitting.settings import FitSettings
 from hf_debias.fixes.fix import Fix
+from hf_debias.fixes.prift import Prift, check_outputs
 from hf_debias.groups.answers import Answers
 from hf_debias.groups.evidence import Evidence
 from hf_debias.groups.membership import Groups, Membership
@@ -28,8 +30,10 @@ class Plan:
     def of(cls, task: Task, settings: FitSettings) -> "Plan":
         """Read the confounders as far as this fix may, and refuse data that it cannot work with."""
         fix = cls(task, settings, [], []).fix
-        if fix.validation:
-            _check_validation_rows(task, settings.name)
+        if task.label_sets and fix.prototypes:
+            raise InputError(f"{settings.name} needs one label per row. Choose another method.")
+        for decision in range(task.decisions if fix.validation else 0):
+            _check_validation_rows(task, decision, settings.name)
         fix.check(task.train, task.sources.prompts)
         confounders = task.confounders if fix.uses_groups() else []
         validation = task.validation if fix.validation else None
@@ -41,6 +45,8 @@ class Plan:
             for each, column in confounders
             if validation
         ]
+        if fix.name == Prift.name:
+            check_outputs(len(task.train.label_names), [len(each.values) for each, _ in confounders])
         plan = cls(task, settings, evidence, held_out)
         _check_absent_columns(plan)
         return plan
@@ -55,6 +61,14 @@ class Plan:
         """The confounders whose values count in the validation rows alone, where they are given."""
         given = [each.confounder.name for each in self.validation_evidence if not each.is_open]
         return [] if self.fix.training_groups else given
+
+    def deciding(self, decision: int, train: Encoded, groups: Groups) -> tuple["Plan", Encoded, Groups]:
+        """This plan, the encoded rows and their groups, with the labels of one of the task's decisions."""
+        task, examples = self.task, self.task.deciding(decision, train.examples)
+        if task.label_sets is None:
+            return self, train, groups
+        task = replace(task, validation=task.validation and task.deciding(decision, task.validation))
+        return replace(self, task=task), replace(train, examples=examples), replace(groups, labels=examples.labels)
 
     def in_use(self, groups: Groups) -> list[Membership]:
         """The memberships that shape the model: in the training rows, in held-out ones, or through a probe."""
@@ -91,8 +105,8 @@ def _check_absent_columns(plan: Plan) -> None:
             warn(f"{lack}, so the groups of its rows are inferred.")
 
 
-def _check_validation_rows(task: Task, method: str) -> None:
-    examples, least = (task.validation, 1) if task.validation else (task.train, 3)
+def _check_validation_rows(task: Task, decision: int, method: str) -> None:
+    examples, least = task.deciding(decision, task.validation or task.train), 1 if task.validation else 3
     counts = torch.bincount(examples.labels, minlength=len(examples.label_names))
     if scarce := [name for name, count in zip(examples.label_names, counts, strict=True) if count < least]:
         raise InputError(

@@ -15,9 +15,10 @@ from hf_debias.groups import COMBINED
 from hf_debias.groups.prototypes import has_label_words
 from hf_debias.judging.candidates import BIASES_ONLY, Candidate
 from hf_debias.judging.folds import Folds
-from hf_debias.solvers.groups import inverse_frequencies
+from hf_debias.solvers.groups import has_many_classes, inverse_frequencies
 from hf_debias.solvers.linear import LinearHead, Scaling
 from hf_debias.solvers.logistic import PENALTIES, choose_penalty, fit_logistic, penalty_path
+from hf_debias.solvers.many_classes import fit_discriminant
 from hf_debias.solvers.rows import gather
 
 # The inverse of E5's training temperature. It changes scores, never a prediction.
@@ -30,12 +31,16 @@ class Erm(Fix):
     name, summary = "erm", "It applies a linear head to the embedding, with no debiasing."
 
     def solve(self, problem: Problem) -> Solution:
-        """Plain logistic regression."""
+        """Plain logistic regression, or for many classes discriminant analysis."""
+        if has_many_classes(problem.labels):
+            return Solution(fit_discriminant(problem.features, problem.labels, seed=problem.seed))
         head = fit_logistic(problem.features, problem.labels, seed=problem.seed, description=problem.description)
         return Solution(head)
 
     def propose(self, problem: Problem, folds: Folds | None = None) -> Candidate[Solution]:
         """Every fit runs this, so it spares a cross-validation within each fold: the other folds choose its penalty."""
+        if has_many_classes(problem.labels):
+            return super().propose(problem, folds)
 
         def path(kept: Tensor, held: Tensor) -> Tensor:
             features = gather(problem.features, kept)

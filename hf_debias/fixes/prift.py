@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from hf_debias.errors import InputError
 from hf_debias.fixes.fix import Fix, Problem
 from hf_debias.fixes.solution import Projection, Solution
 from hf_debias.groups.probes import fit_probe
-from hf_debias.solvers.groups import group_means
+from hf_debias.limits import MAX_GROUPS
+from hf_debias.solvers.groups import crossed_ids, group_means
 from hf_debias.solvers.linear import LinearHead
 from hf_debias.solvers.prift_head import prototype_weights, random_weights, train_group_head
 from hf_debias.solvers.rows import Mapped, Rows, times
@@ -34,13 +36,20 @@ class Prift(Fix):
         if not self.prototype_init:
             start = random_weights(len(start), start.shape[1], problem.seed)
         features = Mapped(problem.features, lambda block, index: projection(block, values[index]))
-        weight = train_group_head(features, groups.ids, start, dro=self.dro, seed=problem.seed)
+        ids = crossed_ids(groups.labels, values, groups.sizes)
+        weight = train_group_head(features, ids, start, dro=self.dro, seed=problem.seed)
         return Solution(
             LinearHead(weight, torch.zeros(len(weight)), penalty=0.0),
             projection,
             outputs_per_label=math.prod(groups.sizes),
             record={"dro": self.dro, "prototype_init": self.prototype_init},
         )
+
+
+def check_outputs(labels: int, sizes: list[int]) -> None:
+    """The paper's head has an output for each combination of values, even where other methods let groups overlap."""
+    if (count := labels * math.prod(sizes)) > MAX_GROUPS:
+        raise InputError(f"prift would cross all confounders into {count:,} groups. Name fewer, or another method.")
 
 
 def _stratum_projection(problem: Problem, strengths: list[float] | None) -> Projection:

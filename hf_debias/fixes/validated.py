@@ -1,6 +1,5 @@
 """Baselines that tune or fit on the groups of validation rows."""
 
-import math
 from collections.abc import Callable
 
 import torch
@@ -11,8 +10,10 @@ from hf_debias.data.prompts import Prompts
 from hf_debias.errors import InputError, warn
 from hf_debias.fixes.fix import Fix, Problem
 from hf_debias.fixes.solution import Solution
+from hf_debias.limits import are_crossed
 from hf_debias.solvers.error_heads import fit_afr, fit_ccr, fit_jtt
 from hf_debias.solvers.group_heads import fit_dfr, fit_group_dro
+from hf_debias.solvers.groups import groups_per_label
 from hf_debias.solvers.linear import LinearHead
 from hf_debias.solvers.logistic import fit_logistic
 from hf_debias.solvers.selection import HELD_OUT_SHARE, Sample, hold_out
@@ -32,8 +33,9 @@ class _Validated(Fix):
             train, validation = train[~unseen], train[unseen]
         elif validation is None:
             train, validation = (train[rows] for rows in hold_out(labels, HELD_OUT_SHARE, problem.seed))
-        groups = (int(labels.max()) + 1) * math.prod(problem.groups.sizes)
-        if torch.bincount(validation.groups, minlength=groups).min() < _FEWEST_VALIDATION_ROWS:
+        sizes = problem.groups.sizes
+        counts = torch.bincount(validation.groups, minlength=(int(labels.max()) + 1) * groups_per_label(sizes))
+        if (counts if are_crossed(sizes) else counts[counts > 0]).min() < _FEWEST_VALIDATION_ROWS:
             warn(
                 f"Some groups have under {_FEWEST_VALIDATION_ROWS} validation rows. That makes dfr unreliable, and "
                 "the tuning of jtt, afr, ccr and group-dro. Give more rows of each group with --validation."

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -23,7 +24,7 @@ from hf_debias.solvers.rows import Rows, times
 from hf_debias.terminal import console, one_line
 
 _TEXTS_PER_VALUE, _IMAGES_PER_VALUE = 3, 8
-_MOST_SHOWN_VALUES = 24
+_MOST_SHOWN_VALUES, _MOST_SHOWN_LABELS = 24, 40
 
 
 def report_groups(
@@ -33,15 +34,17 @@ def report_groups(
     *,
     verbose: bool,
     contact_sheet: Path | None = None,
+    decisions: Sequence[Examples] = (),
 ) -> None:
     """Describe each confounder's groups if `verbose`, and warn of doubts either way.
 
-    Typical images go to `contact_sheet`, or if `verbose` to a temporary file.
+    Typical images go to `contact_sheet`, or if `verbose` to a temporary file. Where rows have several labels, the
+    `decisions` hold them with a yes or no for each.
     """
     for membership in memberships:
         if verbose:
-            console().print(describe(examples, embeddings, membership))
-        for doubt in doubts_about(examples, membership):
+            console().print(describe(examples, embeddings, membership, decisions))
+        for doubt in dict.fromkeys(text for each in decisions or [examples] for text in doubts_about(each, membership)):
             warn(doubt)
     if examples.layout.images and memberships and (verbose or contact_sheet) and is_main_process():
         strips = {
@@ -73,16 +76,22 @@ def origin(evidence: Evidence) -> str:
     return f"{'inferred from' if evidence.is_open else 'from'} {' and '.join(parts) or 'nothing'}"
 
 
-def describe(examples: Examples, embeddings: Rows | None, membership: Membership) -> RenderableType:
+def describe(
+    examples: Examples, embeddings: Rows | None, membership: Membership, decisions: Sequence[Examples] = ()
+) -> RenderableType:
     """Group sizes, the link to the label, and typical texts of each value."""
-    confounder, counts = membership.confounder, group_counts(examples, membership)
+    confounder, decisions = membership.confounder, decisions or [examples]
+    counts = [group_counts(each, membership) for each in decisions]
     sizes = Table("label", *map(one_line, confounder.values), box=box.SIMPLE_HEAD, show_edge=False)
     for column in sizes.columns[1:]:
         column.justify = "right"
-    for name, row in zip(examples.label_names, counts.tolist(), strict=True):
+    names = [name for each in decisions for name in each.label_names]
+    for name, row in zip(names[:_MOST_SHOWN_LABELS], torch.cat(counts).tolist(), strict=False):
         sizes.add_row(one_line(name), *(f"{count:,}" for count in row))
+    if len(names) > _MOST_SHOWN_LABELS:
+        sizes.add_row(f"and {len(names) - _MOST_SHOWN_LABELS:,} more")
 
-    link, name = cramers_v(counts), one_line(confounder.name)
+    link, name = max(map(cramers_v, counts)), one_line(confounder.name)
     strength = "hardly" if link < 0.1 else "weakly" if link < 0.3 else "clearly" if link < 0.5 else "strongly"
     typical: list[RenderableType] = []
     if not examples.layout.images:
@@ -105,7 +114,7 @@ def typical_rows(
         rows = (values == value).nonzero().flatten()
         if closeness is not None:
             rows = rows[closeness[rows, value].argsort(descending=True)]
-        by_label = [rows[labels[rows] == label][:count].tolist() for label in labels[rows].unique()]
+        by_label = [rows[labels[rows] == label][:count].tolist() for label in labels[rows].unique()[:count]]
         typical.append([ranked[rank] for rank in range(count) for ranked in by_label if rank < len(ranked)][:count])
     return typical
 

@@ -1,6 +1,5 @@
 """What is known of each confounder before anything is encoded: prompts, rules, a column, answers."""
 
-import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +18,7 @@ from hf_debias.groups.columns import column_of, confounder_in, known_values
 from hf_debias.groups.interview import Ask, Interview
 from hf_debias.groups.rules import rule_values, with_ranges
 from hf_debias.limits import MAX_GROUPS
+from hf_debias.solvers.groups import groups_per_label
 from hf_debias.solvers.membership import UNKNOWN
 
 PromptsSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -73,7 +73,7 @@ class Sources:
             free = [each for each, taken in found.values() if taken is None]
             confounder = confounder_in(table, column, free)
             found[confounder.name] = confounder, column
-        groups = len(examples.label_names) * math.prod(len(each.values) for each, _ in found.values())
+        groups = len(examples.label_names) * groups_per_label([len(each.values) for each, _ in found.values()])
         if groups > MAX_GROUPS:
             raise InputError(f"Labels and confounders make {groups:,} groups; the limit is {MAX_GROUPS:,}. Merge some.")
         return list(found.values())

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from hf_debias.judging.candidates import Figures, Interval
 from hf_debias.solvers.groups import group_sums, own_group_means
-from hf_debias.solvers.parity import SoftGroups, margins, soft_errors
+from hf_debias.solvers.parity import SoftGroups, contenders, margins, soft_errors
 from hf_debias.solvers.softmax import minimise
 
 # A group's accuracy is drawn towards what its label and its side of the pattern suggest, as if it had so many more
@@ -30,13 +30,13 @@ class JudgedRows:
 
     @cached_property
     def groups(self) -> SoftGroups:
-        """The labels, crossed with all confounders' values."""
+        """The labels, with the confounders' values."""
         return SoftGroups.of(self.labels, self.memberships, self.weights)
 
     @property
     def have_rare_label(self) -> bool:
         """Whether some label has too few rows for its accuracy to mean anything."""
-        return bool(self._sizes.sum(1).min() < FEWEST_ROWS)
+        return bool(torch.bincount(self.labels, self.weights).min() < FEWEST_ROWS)
 
     @property
     def are_too_few(self) -> bool:
@@ -140,15 +140,16 @@ class JudgedRows:
         """Each row's Brier score [m]. With the best biases, no candidate is credited with a moved threshold."""
         logits = logits - logits.mean(0)
         logits = logits - logits.mean(1, keepdim=True)
-        logits, targets = logits / logits.std().clamp(min=1e-6), nn.functional.one_hot(self.labels, logits.shape[1])
+        classes, columns = logits.shape[1], contenders(logits, self.labels)
+        logits, targets = logits.gather(1, columns) / logits.std().clamp(min=1e-6), torch.eye(columns.shape[1])[0]
 
         def losses(flat: Tensor) -> Tensor:
-            return ((logits * flat[0].exp() + flat[1:]).softmax(1) - targets).square().sum(1)
+            return ((logits * flat[0].exp() + flat[1:].take(columns)).softmax(1) - targets).square().sum(1)
 
         def penalised(flat: Tensor) -> Tensor:
             return self._balancing_weights @ losses(flat) + flat.square().sum() / len(logits) / 20
 
-        return losses(minimise(penalised, torch.zeros(1 + logits.shape[1])))
+        return losses(minimise(penalised, torch.zeros(1 + classes)))
 
     def _generator(self) -> torch.Generator:
         return torch.Generator().manual_seed(self.seed)

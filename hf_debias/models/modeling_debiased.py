@@ -11,6 +11,8 @@ from transformers.utils import ModelOutput
 from .portable import PortableModel, hub_arguments_in
 from .projection import CenteredProjection
 
+MULTI_LABEL = "multi_label_classification"
+
 
 @dataclass
 class PriftOutput(ModelOutput):
@@ -66,8 +68,13 @@ class DebiasedClassifier(PortableModel):
             debiased = self.debias(embeddings.float())
             features = embeddings if self.config.head_input == "encoder" else debiased
             logits = label_logits(self.classifier(features.to(self.classifier.weight.dtype)), self.config.num_labels)
-            loss = None if labels is None else nn.functional.cross_entropy(logits.float(), labels)
+            loss = None if labels is None else self._loss(logits.float(), labels)
         return PriftOutput(loss=loss, logits=logits.float(), embeddings=debiased)
+
+    def _loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        if self.config.problem_type == MULTI_LABEL:
+            return nn.functional.binary_cross_entropy_with_logits(logits, labels.float())
+        return nn.functional.cross_entropy(logits, labels)
 
     def _add_head(self) -> None:
         config, width = self.config, self.config.embedding_size

@@ -33,13 +33,14 @@ def overlap(first: Tensor, second: Tensor) -> float:
 
 def partial_association(first: Tensor, second: Tensor, given: Tensor) -> tuple[float, float]:
     """Cramér's V of two partitions [n] among rows that agree in a third, and the p-value of Pearson's summed test."""
-    squares, statistic, degrees = 0.0, 0.0, 0
-    for stratum in given.unique():
-        one, other = first[given == stratum], second[given == stratum]
-        free = [len(each.unique()) - 1 for each in (one, other)]
-        square = len(one) * overlap(one, other) ** 2
-        squares, statistic, degrees = squares + square, statistic + square * min(free), degrees + free[0] * free[1]
-    return (squares / len(given)) ** 0.5, float(chi2.sf(statistic, degrees)) if degrees else 1.0
+    sizes = [int(each.max()) + 1 for each in (given, first, second)]
+    counts = count_table(given * sizes[1] + first, second, sizes[0] * sizes[1], sizes[2]).view(sizes).double()
+    rows, columns = counts.sum(2), counts.sum(1)
+    expected = rows[:, :, None] * columns[:, None] / rows.sum(1).clamp(min=1)[:, None, None]
+    statistics = ((counts - expected).square() / expected.clamp(min=1e-12)).sum((1, 2))
+    free = torch.stack([(each > 0).sum(1) - 1 for each in (rows, columns)]).clamp(min=0)
+    squares, degrees = float((statistics / free.amin(0).clamp(min=1)).sum()), int(free.prod(0).sum())
+    return (squares / len(given)) ** 0.5, float(chi2.sf(float(statistics.sum()), degrees)) if degrees else 1.0
 
 
 def is_linked(counts: Tensor, *, tests: int) -> bool:
@@ -61,5 +62,7 @@ def excess_p_values(counts: NDArray, label_sizes: NDArray) -> NDArray:
     sizes, holders = np.broadcast_arrays(label_sizes[:, None], counts.sum(0))
     high = counts * total > sizes * holders
     p_values = np.ones(counts.shape)
-    p_values[high] = hypergeom.sf(counts[high] - 1, total, sizes[high], holders[high])
+    # With many labels, most cells are alike.
+    (hits, drawn, held), cells = np.unique([counts[high], sizes[high], holders[high]], axis=1, return_inverse=True)
+    p_values[high] = hypergeom.sf(hits - 1, total, drawn, held)[cells.ravel()]
     return p_values

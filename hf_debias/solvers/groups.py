@@ -1,18 +1,41 @@
-"""Groups: a label crossed with one value of each confounder."""
+"""Groups: a label with one value of each confounder or, where those are many, with a value of any one."""
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from hf_debias.limits import are_crossed
 from hf_debias.solvers.rows import Rows, blocks
 
 # A group weighs as if it had at least this many rows. A smaller inferred group is often just misassigned rows.
 WEIGHT_FLOOR_ROWS = 30
+# With more classes, heads come in closed form, and a row's label is only compared with its nearest rivals.
+MANY_CLASSES = 50
+
+
+def groups_per_label(sizes: Sequence[int]) -> int:
+    """How many groups such confounders make of each label."""
+    return math.prod(sizes) if are_crossed(sizes) else sum(sizes)
+
+
+def has_many_classes(labels: Tensor) -> bool:
+    """Whether label ids [n] number more than `MANY_CLASSES`."""
+    return int(labels.max()) >= MANY_CLASSES
 
 
 def group_ids(labels: Tensor, values: Tensor, sizes: Sequence[int]) -> Tensor:
-    """Number the groups of labels [n] and values [n, confounders]. The label varies slowest."""
+    """Each row's group, from labels [n] and values [n, confounders]. Of overlapping ones, it is the rarest."""
+    if are_crossed(sizes):
+        return crossed_ids(labels, values, sizes)
+    slots = values + torch.tensor([0, *sizes[:-1]]).cumsum(0)
+    rarest = torch.bincount(slots.flatten())[slots].argmin(1, keepdim=True)
+    return labels * sum(sizes) + slots.gather(1, rarest)[:, 0]
+
+
+def crossed_ids(labels: Tensor, values: Tensor, sizes: Sequence[int]) -> Tensor:
+    """Number the combinations of labels [n] and values [n, confounders]. The label varies slowest."""
     ids = labels
     for column, size in enumerate(sizes):
         ids = ids * size + values[:, column]

@@ -1,13 +1,14 @@
 """From left-out scores of the labels and the values to logits: the few numbers that decide how a head corrects."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
+from hf_debias.limits import are_crossed
 from hf_debias.solvers.contrasts import soft_contrasts
+from hf_debias.solvers.groups import groups_per_label
 from hf_debias.solvers.parity import MOST_CELLS, SoftGroups, even_biases, even_out, even_out_at_recall
 from hf_debias.solvers.softmax import inverse_temperature, mean_loss, minimise
 
@@ -67,8 +68,11 @@ class Scores:
         drawn = [
             nn.functional.one_hot(torch.randint(size, self.labels.shape, generator=generator), size) for size in sizes
         ]
+        if not are_crossed(sizes):  # a row with half of all identities would be like no real one
+            turn = torch.randint(len(sizes), (len(shares), 1), generator=generator)
+            drawn = [torch.where(turn == index, drawn[index], own) for index, own in enumerate(self.memberships)]
         moved = self.values + (torch.cat(drawn, dim=1) - shares) @ soft_contrasts(self.values, self.labels, shares)
-        weights = PSEUDO_COUNT * min(math.prod(sizes), MOST_CELLS) / torch.bincount(self.labels)[self.labels]
+        weights = PSEUDO_COUNT * min(groups_per_label(sizes), MOST_CELLS) / torch.bincount(self.labels)[self.labels]
         memberships = [torch.cat(pair) for pair in zip(self.memberships, drawn, strict=True)]
         values, weights = torch.cat([self.values, moved]), torch.cat([self.weights, weights])
         return Scores(values, self.spread, self.labels.repeat(2), weights, memberships)

@@ -6,7 +6,7 @@ from statistics import fmean
 import torch
 from torch import Tensor, nn
 
-from hf_debias.solvers.groups import own_group_means
+from hf_debias.solvers.groups import MANY_CLASSES, has_many_classes, own_group_means
 from hf_debias.solvers.refinement import COMPONENTS, PROMPT_PULL, log_posterior, nearest_mean
 from hf_debias.solvers.ridge import Ridge, Spectrum
 from hf_debias.solvers.rows import Rows, blocks
@@ -36,6 +36,9 @@ class Mixture:
     @classmethod
     def of(cls, embeddings: Rows, labels: Tensor, size: int, spectrum: Spectrum) -> "Mixture":
         """Reduce embeddings [n, d] that have this `spectrum`, for a split into `size` values."""
+        if has_many_classes(labels):  # so many scores would drown the components
+            components = spectrum.coordinates(embeddings, COMPONENTS + size + MANY_CLASSES)
+            return cls(components, components[:, :0], labels)
         targets = nn.functional.one_hot(labels).float()
         ridge, count = Ridge.of(embeddings, targets, spectrum), COMPONENTS + size + targets.shape[1]
         components, scores = torch.empty(len(labels), min(count, embeddings.shape[1])), torch.empty_like(targets)

@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from hf_debias.solvers.groups import group_sums, own_group_means
+from hf_debias.limits import are_crossed
+from hf_debias.solvers.groups import MANY_CLASSES, group_sums, own_group_means
 from hf_debias.solvers.softmax import minimise
 
 # Of several confounders' combinations of values, only the commonest count.
 MOST_CELLS = 64
+# Among overlapping groups, a value that this share of the rows have is no group. The rows that have all such are one.
+USUAL_SHARE = 2 / 3
+_RIVALS = 15
 # Groups whose errors are within about this much of the worst share its weight.
 TEMPERATURE = 0.05
 # A row counts as partly wrong within this many standard deviations of the boundary.
@@ -22,15 +26,20 @@ _RANK_BLUR = 0.03
 
 @dataclass(frozen=True)
 class SoftGroups:
-    """Rows with `labels` [n], and how much each weighs in each combination of values, `shares` [n, cells]."""
+    """Rows with `labels` [n], and how much each weighs in each of their groups, `shares` [n, cells]."""
 
     labels: Tensor
     shares: Tensor
 
     @classmethod
     def of(cls, labels: Tensor, memberships: Sequence[Tensor], weights: Tensor) -> "SoftGroups":
-        """Cross the memberships [n, values] of rows that have `weights` [n]."""
+        """Cross the memberships [n, values] of rows that have `weights` [n], or if many, set them side by side."""
         shares = weights[:, None]
+        if not are_crossed([membership.shape[1] for membership in memberships]):
+            values = torch.cat(list(memberships), dim=1)
+            usual = weights @ values >= USUAL_SHARE * weights.sum()
+            rest = [values[:, usual].prod(1, keepdim=True)] * bool(usual.any())
+            return cls(labels, shares * torch.cat([values[:, ~usual], *rest], dim=1))
         for membership in memberships:
             sizes = shares.T @ membership
             cells, values = torch.unravel_index(sizes.flatten().argsort(descending=True)[:MOST_CELLS], sizes.shape)
@@ -54,8 +63,13 @@ class SoftGroups:
 
 def margins(logits: Tensor, labels: Tensor) -> Tensor:
     """How far each row's own logit is above the best other, [n]."""
-    own = nn.functional.one_hot(labels, logits.shape[1]).bool()
-    return logits[own] - logits.masked_fill(own, -torch.inf).amax(1)
+    return logits.gather(1, labels[:, None])[:, 0] - logits.scatter(1, labels[:, None], -torch.inf).amax(1)
+
+
+def contenders(logits: Tensor, labels: Tensor) -> Tensor:
+    """Each row's label, and then its rivals [n, k]. Of many classes, only those that a small shift could let win."""
+    count = logits.shape[1] if logits.shape[1] <= MANY_CLASSES else 1 + _RIVALS
+    return logits.scatter(1, labels[:, None], torch.inf).topk(count).indices
 
 
 def soft_errors(margin: Tensor) -> Tensor:
@@ -71,11 +85,13 @@ def even_biases(logits: Tensor, groups: SoftGroups) -> Tensor:
 def even_out(logits: Tensor, tilts: Tensor, groups: SoftGroups) -> tuple[Tensor, Tensor]:
     """The steps [m] along `tilts` [n, classes, m], and the biases [classes], that best serve the worst groups."""
     unit = margins(logits, groups.labels).std().nan_to_num().clamp(min=1e-3)
-    sizes = [tilts.shape[2], logits.shape[1]]
+    sizes, columns = [tilts.shape[2], logits.shape[1]], contenders(logits, groups.labels)
+    logits, tilts = logits.gather(1, columns) / unit, tilts[torch.arange(len(columns))[:, None], columns]
 
     def worst_error(shift: Tensor) -> Tensor:
         steps, biases = shift.split(sizes)
-        errors = groups.means(soft_errors(margins(logits / unit + tilts @ steps + biases, groups.labels)))
+        moved = logits + tilts @ steps + biases.take(columns)
+        errors = groups.means(soft_errors(moved[:, 0] - moved[:, 1:].amax(1)))
         return TEMPERATURE * (errors / TEMPERATURE).logsumexp(0) + SHIFT_PENALTY * shift.square().sum()
 
     steps, biases = (minimise(worst_error, torch.zeros(sum(sizes))) * unit).split(sizes)

@@ -10,7 +10,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 
-from hf_debias.solvers.groups import group_centres, group_means, own_group_means
+from hf_debias.solvers.groups import MANY_CLASSES, group_centres, group_means, own_group_means
 from hf_debias.solvers.rows import Rows, centred, principal_axes, times
 
 ROUNDS = 15
@@ -47,7 +47,9 @@ def refine(embeddings: Rows, labels: Tensor, prototypes: Tensor) -> Refinement:
     prompt_scores /= prompt_scores.std()
     rough = prompt_scores.argmax(1)
 
-    residuals = times(embeddings, principal_axes(embeddings, COMPONENTS + size + int(labels.max()) + 1))
+    residuals = times(
+        embeddings, principal_axes(embeddings, COMPONENTS + size + min(int(labels.max()) + 1, MANY_CLASSES))
+    )
     residuals = residuals.sub_(own_group_means(residuals, labels)).double()
     shares = nn.functional.one_hot(nearest_mean(embeddings, rough, size), size).double()
     total = residuals.T @ residuals / len(residuals)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hf_debias.auditing.label_sets import split_labels
-from hf_debias.data.examples import LABEL_SETS
+from hf_debias.data.examples import LABEL_SETS, Examples
 from hf_debias.data.labels import LABEL_FIX
 from hf_debias.data.table import Table
 from hf_debias.data.values import value_key
@@ -42,12 +42,24 @@ class LabelSets:
         rows = list(zip(*(flags[name] for name in self.names), strict=True))
         first = [self.names[row.index(1)] if 1 in row else _NO_LABEL for row in rows]
         title = str(table.find(self.columns[0]))
-        class_names = {name: names for name, names in table.class_names.items() if name != title}
+        class_names = table.class_names | {title: [_NO_LABEL, *self.names]}  # so that a rare one is no stray
         return replace(table, columns=table.columns | {title: first, LABEL_SETS: rows}, class_names=class_names)
 
     def flags(self, table: Table) -> Tensor:
         """Whether each row of a table from `as_one_label` has each of the `names`, [n, names]."""
         return torch.tensor(table.columns[LABEL_SETS])
+
+    def yes_or_no(self, index: int, examples: Examples) -> Examples:
+        """Examples from such a table, labelled by whether they have one of the `names`."""
+        flags, name = [row[index] for row in examples.table.columns[LABEL_SETS]], self.names[index]
+        return examples.relabelled(torch.tensor(flags), [f"not {name}", name])
+
+
+def label_column_names(label_column: str | Sequence[str]) -> list[str]:
+    """One column's name, or one for each of several labels."""
+    if not (names := [label_column] if isinstance(label_column, str) else list(dict.fromkeys(label_column))):
+        raise InputError(f"No label column was named. {LABEL_FIX}")
+    return names
 
 
 def _read(table: Table, columns: list[str], names: Sequence[str]) -> dict[str, list[int]] | None:

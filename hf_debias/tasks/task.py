@@ -17,6 +17,7 @@ from hf_debias.groups import COMBINED
 from hf_debias.groups.evidence import Evidence, Sources
 from hf_debias.solvers.membership import UNKNOWN
 from hf_debias.solvers.selection import hold_out
+from hf_debias.tasks.label_sets import LabelSets
 
 
 @dataclass(frozen=True)
@@ -30,25 +31,47 @@ class LeftOut:
 
 @dataclass(frozen=True)
 class Task:
-    """The user's checked inputs. No row is a copy of another, within or across the three sets."""
+    """The user's checked inputs. No row is a copy of another, within or across the three sets.
+
+    If rows have `label_sets`, each one's first label stands for them, and `deciding` gives them one by one.
+    """
 
     sources: Sources
     train: Examples
     validation: Examples | None = None
     evaluation: Examples | None = None
     left_out: LeftOut = field(default_factory=LeftOut)
+    label_sets: LabelSets | None = None
 
     @classmethod
     def read(
-        cls, train: Any, sources: Sources, layout: Layout, validation: Any = None, evaluation: Any = None
+        cls,
+        train: Any,
+        sources: Sources,
+        layout: Layout,
+        validation: Any = None,
+        evaluation: Any = None,
+        *,
+        label_columns: Sequence[str] = (),
     ) -> "Task":
-        """Read the training rows, and the validation and evaluation rows if there are any."""
+        """Read the training rows, and the validation and evaluation rows if there are any.
+
+        With `label_columns`, a row may have several labels: as a list in one column, or as 0 or 1 in each of several.
+        """
+        train, sets = layout.read(train), None
+        if label_columns and train.find(label_columns[0]) and (sets := LabelSets.find(train, list(label_columns))):
+            sources, train = replace(sources, prompts=replace(sources.prompts, labels={})), sets.as_one_label(train)
+            validation, evaluation = (
+                None if source is None else sets.as_one_label(layout.read(source, split))
+                for source, split in ((validation, "validation"), (evaluation, "test"))
+            )
         examples = read_training(train, sources.prompts, layout)
         task = cls(
             sources,
             examples,
             None if validation is None else read_held_out(validation, examples, "validation"),
             None if evaluation is None else read_held_out(evaluation, examples),
+            label_sets=sets,
         )
         sources.interview.answers.warn_if_foreign(examples, [confounder for confounder, _ in task.confounders])
         return task._without_copies()
@@ -62,6 +85,15 @@ class Task:
         """What is known of a confounder in the training rows."""
         column = column if column and self.train.table.find(column) else None
         return Evidence.read(confounder, column, assignment, self.train, self.sources.interview.answers)
+
+    @property
+    def decisions(self) -> int:
+        """How many a model makes: one among the labels, or a yes or no for each."""
+        return len(self.label_sets.names) if self.label_sets else 1
+
+    def deciding(self, decision: int, examples: Examples) -> Examples:
+        """Any of the task's examples, with the labels of one of its `decisions`."""
+        return self.label_sets.yes_or_no(decision, examples) if self.label_sets else examples
 
     def holding_out(self, share: float) -> "Task":
         """The task with a share of each label's rows set aside for evaluation. No seed or confounder has a say."""
@@ -91,7 +123,7 @@ class Task:
             left_out = replace(left_out, repeated=len(fresh) - len(rows), seen=len(evaluation) - len(fresh))
             _warn_of_seen_rows(evaluation, left_out.seen)
             evaluation = evaluation.subset(rows) if rows else None
-        task = Task(self.sources, train, validation, evaluation, left_out)
+        task = Task(self.sources, train, validation, evaluation, left_out, self.label_sets)
         vars(task)["confounders"] = self.confounders  # a value that only rows left out have is still one
         return task
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from datasets import Dataset
 from torch import Tensor
 
 from hf_debias.data.values import looks_like_ids, natural_order
 from hf_debias.errors import InputError, listing, warn
 from hf_debias.limits import MAX_GROUPS
+from hf_debias.solvers.groups import group_sums
 from hf_debias.training.rows import group_names, is_streamed, read_column, read_from_rows, read_group_cells
 
 _LABEL_COLUMNS = ("labels", "label", "label_ids")
@@ -22,6 +24,9 @@ class TrainingGroups:
 
     `pairs` [groups, 2] holds each group's label and the number of its value. `cells` is what was read from `column` of
     `dataset`.
+
+    Where rows have several labels, each has a group for either answer, and a row counts in its rarest group. `log_odds`
+    [rows, labels] are then those of each label among the rows of the same value.
     """
 
     names: list[str]
@@ -30,6 +35,7 @@ class TrainingGroups:
     dataset: Any
     column: str
     cells: list[Any]
+    log_odds: Tensor | None = None
 
     def describe(self, dataset: Any, column: str) -> bool:
         """Whether these are a data set's groups, as far as one can tell without reading it again."""
@@ -94,11 +100,15 @@ def read_training_groups(dataset: Any, column: str, id2label: Mapping[int, str])
         )
     if len(distinct) > MAX_GROUPS:
         raise InputError(f"Column {column!r} has {len(distinct):,} values; the limit is {MAX_GROUPS:,}. Merge some.")
-    labels = _read_labels(dataset)
+    labels, log_odds = _read_labels(dataset), None
     rank = {value: position for position, value in enumerate(distinct)}
+    if isinstance(labels[0], list):
+        flags, codes = _flags(labels), torch.tensor([BLANK if value is None else rank[value] for value in values])
+        id2label = dict(enumerate(answer_names(id2label, flags.shape[1])))
+        labels, log_odds = _rarest_answers(flags, codes), _log_odds(flags, codes)
     found = {(label, value) for label, value in zip(labels, values, strict=True) if value is not None}
     pairs = sorted(found, key=lambda pair: (pair[0], rank[pair[1]]))
-    if ungrouped := sorted(set(labels) - {label for label, _ in pairs}):
+    if log_odds is None and (ungrouped := sorted(set(labels) - {label for label, _ in pairs})):
         raise InputError(
             f"No row with the label {listing(id2label.get(label, label) for label in ungrouped)} has a value in "
             f"{column!r}. Fill in some rows of every label, or infer the gaps with hf_debias.add_groups."
@@ -112,15 +122,51 @@ def read_training_groups(dataset: Any, column: str, id2label: Mapping[int, str])
     names = [f"{id2label.get(label, label)}/{value}" for label, value in pairs]
     row_ids = torch.tensor([ids.get(pair, BLANK) for pair in zip(labels, values, strict=True)])
     numbers = torch.tensor([(label, rank[value]) for label, value in pairs])
-    return TrainingGroups(names, row_ids, numbers, dataset, column, cells)
+    return TrainingGroups(names, row_ids, numbers, dataset, column, cells, log_odds)
 
 
-def _read_labels(dataset: Any) -> list[int]:
+def answer_names(id2label: Mapping[int, str], count: int) -> list[str]:
+    """For so many labels that a row may each have or lack, the no and the yes of each in turn."""
+    return [f"{answer}{id2label.get(index, index)}" for index in range(count) for answer in ("not ", "")]
+
+
+def _flags(labels: list[Any]) -> Tensor:
+    """[rows, labels], from a list of numbers per row. A soft label counts from one half."""
+    for row, cell in enumerate(labels):
+        is_alike = isinstance(cell, list) and len(cell) == len(labels[0]) > 0
+        if not is_alike or not all(isinstance(each, int | float) and 0 <= each <= 1 for each in cell):
+            raise InputError(
+                f"train_dataset, row {row} has the labels {cell!r}. For several labels, give every row a list with 0.0 "
+                "or 1.0 for each of the model's outputs."
+            )
+    return (torch.tensor(labels).float() >= 0.5).long()
+
+
+def _rarest_answers(flags: Tensor, values: Tensor) -> list[int]:
+    """For each row, which of its answers is rarest among the rows of its value, as an index into `answer_names`."""
+    answers = 2 * torch.arange(flags.shape[1]) + flags
+    groups = (values[:, None] - BLANK) * 2 * flags.shape[1] + answers
+    return answers.gather(1, torch.bincount(groups.flatten())[groups].argmin(1, keepdim=True))[:, 0].tolist()
+
+
+def _log_odds(flags: Tensor, values: Tensor) -> Tensor:
+    """A row without a value gets those of all rows."""
+    codes = values - BLANK
+    yes, no = (group_sums(each.float(), codes, int(codes.max()) + 1) for each in (flags, 1 - flags))
+    yes[0], no[0] = yes.sum(0), no.sum(0)
+    return ((yes + 1) / (no + 1)).log()[codes]
+
+
+def _read_labels(dataset: Any) -> list[Any]:
+    """Each row's class index, or its list of flags."""
     labels = read_column(dataset, _LABEL_COLUMNS)
-    if labels and not isinstance(labels[0], int):  # a transform may encode them
+    has_transform = isinstance(dataset, Dataset) and dataset.format["type"] == "custom"
+    if labels and has_transform and not isinstance(labels[0], int):  # which may encode them
         labels = read_from_rows(dataset, _LABEL_COLUMNS)
     if labels is None:
         raise InputError("train_dataset has no column 'label' or 'labels'. Rename its label column.")
+    if isinstance(labels[0], list):
+        return labels
     for row, label in enumerate(labels):
         if not isinstance(label, int) or label < 0:
             raise InputError(

@@ -32,7 +32,7 @@ from hf_debias.training.trainer_loss import TrainerLoss
 
 
 class GroupRobustTrainer(SharingTrainer):
-    """A drop-in `Trainer` for single-label classifiers of text or images, PEFT models included.
+    """A drop-in `Trainer` for classifiers of text or images, multi-label and PEFT models included.
 
     It takes `Trainer`'s arguments. The data sets need a group column (see `GroupRobustTrainingArguments`), which
     reaches the loss and the metrics but never the collator or the model. It may have blanks. Training logs each group's
@@ -180,11 +180,14 @@ class GroupRobustTrainer(SharingTrainer):
     def _row_losses(self, outputs: Any, labels: Tensor, rows: Tensor | None = None) -> Tensor:
         if self.compute_loss_func is not None:
             losses = self.compute_loss_func(outputs, labels, num_items_in_batch=None)
-            if losses.shape != labels.shape:
+            if losses.shape not in (labels.shape, labels.shape[:1]):
                 raise InputError("compute_loss_func must return one loss per row. Use reduction='none'.")
-            return losses.float()
+            return losses.float().reshape(len(labels), -1).mean(1)
         logits = _logits_of(outputs, self.model)
-        if logits.ndim != 2 or logits.shape[1] < 2:
+        several = labels.ndim == 2
+        if several and labels.shape != logits.shape:
+            raise InputError(f"A row has {labels.shape[1]} labels and {logits.shape[-1]} logits. Correct num_labels.")
+        if not several and (logits.ndim != 2 or logits.shape[1] < 2):
             raise InputError(
                 f"The model's logits have the shape {tuple(logits.shape)}. GroupRobustTrainer needs one per row and "
                 "class: set num_labels to 2 or more, or pass a compute_loss_func."
@@ -192,6 +195,9 @@ class GroupRobustTrainer(SharingTrainer):
         if rows is not None and self._objective is not None:
             logits = logits.float() + self._objective.offsets(rows, logits.shape[1])
         smoothing = self.args.label_smoothing_factor
+        if several:
+            targets = labels.float() * (1 - smoothing) + smoothing / 2
+            return nn.functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="none").mean(1)
         return nn.functional.cross_entropy(logits.float(), labels, reduction="none", label_smoothing=smoothing)
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
@@ -242,7 +248,7 @@ class GroupRobustTrainer(SharingTrainer):
         if evaluated.groups:
             for name, score in evaluated.scores(label_names(self.model)).items():
                 output.metrics.setdefault(f"{metric_key_prefix}_{name}", score)
-            if description == "Evaluation":
+            if description == "Evaluation" and evaluated.labels.ndim == 1:
                 self._note_evaluation(evaluated.predicted, evaluated.labels, evaluated.groups)
         elif description == "Evaluation":
             warn(f"No group scores: the evaluation set lacks labels or {self.args.group_column!r}, or is streamed.")

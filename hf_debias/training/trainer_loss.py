@@ -61,6 +61,8 @@ class TrainerLoss:
         """What to add to the rows' logits [n, classes]. Only the logits tell for sure how many classes there are."""
         if self.args.objective != "logit_adjusted":
             return 0.0
+        if self.groups.log_odds is not None:
+            return self.groups.log_odds[rows.cpu()].to(self.ids.device)
         if self._offsets is None:  # from one row per group, and one for the blanks that is never drawn
             labels, values = nn.functional.pad(self.groups.pairs, (0, 0, 0, 1)).T
             draws = nn.functional.pad(self.draws.cpu(), (0, 1))
