@@ -1,4 +1,4 @@
-"""All that we need of transformers and evaluate beyond their public interfaces. Nothing here imports them.
+"""All that we need of transformers, evaluate and torch beyond their public interfaces. Nothing here imports them.
 
 tests/test_internals.py checks `PRIVATE_PARTS` against the installed versions. What a library documents for subclasses,
 such as `_init_weights` and `_compute`, counts as public.
@@ -24,6 +24,9 @@ PRIVATE_PARTS = {
     "transformers:Pipeline.__call__": ("_preprocess_params",),
     "evaluate.loading:load": ("evaluation_module_factory",),
     "transformers.initialization": ("_is_hf_initialized",),  # encoders/sentences.py, which is only slower without it
+    "transformers:PreTrainedConfig": ("_attn_implementation",),  # encoders/packing.py
+    # encoders/linears.py calls oneDNN as torch's compiler does.
+    "torch._inductor.fx_passes.mkldnn_fusion": ("_linear_pointwise", "_reorder_linear_weight"),
     # models/ travels without this file, so it uses these itself.
     "transformers.pipelines.base:load_model": ("_from_pipeline",),
     "transformers:PreTrainedModel": ("_supports_sdpa", "_supports_flash_attn", "_keep_in_fp32_modules_strict"),

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 from typing import Any
 
 import torch
@@ -17,7 +16,7 @@ from hf_debias.encoders.cache import effective, fill_outputs, fingerprint
 from hf_debias.encoders.disk_rows import DiskRows, rows_for
 from hf_debias.encoders.encoder import Collator
 from hf_debias.encoders.precision import INT8, cache_marks, precision_of
-from hf_debias.encoders.runner import Outputs, Runner, quantised_once
+from hf_debias.encoders.runner import Outputs, Runner, kept_runner
 from hf_debias.encoders.settings import DEFAULT_BACKEND, announce
 from hf_debias.errors import InputError
 from hf_debias.models.configuration_prift_image import PriftImageConfig
@@ -105,11 +104,11 @@ class ImageEncoder:
 
     def _fill(self, embeddings: Tensor | DiskRows, sources: Sequence[Any], description: str | None) -> dict[int, str]:
         encoder_id, int8 = self._id(), self._precision() == INT8
-        runner = partial(quantised_once, self.tower, encoder_id, self._runner) if int8 else cache(self._runner)
 
         def run(new: Sequence[Any], problems: dict[int, str]) -> Outputs:
+            runner = kept_runner(self.tower, encoder_id, self._precision(), self._runner)
             # A batch changes the last bit of a sum, which rounding to int8 would blow up.
-            return runner().run(image_batches(self.processor, new, runner().device, problems, alone=int8))
+            return runner.run(image_batches(self.processor, new, runner.device, problems, alone=int8))
 
         announce(self._precision())
         return fill_outputs(embeddings, encoder_id, sources, run, "image", description)

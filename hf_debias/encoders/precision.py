@@ -21,7 +21,7 @@ def precision_of(module: nn.Module) -> str:
     """What a module is run in: one of `MIXED` if asked for or quicker on its device, else its weights' own type."""
     asked, weight = asked_precision(), next(module.parameters())
     if weight.dtype == torch.float32 and asked != "float32":
-        if asked == "bfloat16" or _has_quick_bfloat16(weight.device):
+        if asked == "bfloat16" or has_quick_bfloat16(weight.device):
             return BFLOAT16
         if _has_quick_half(weight.device):  # as quick there as bfloat16, with three more bits
             return HALF
@@ -56,7 +56,7 @@ def _has_quick_half(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.get_device_capability(device) >= _FIRST_WITH_TENSOR_CORES
 
 
-def _has_quick_bfloat16(device: torch.device) -> bool:
+def has_quick_bfloat16(device: torch.device) -> bool:
     """Without these instructions, or oneDNN to use them, bfloat16 is several times slower than float32."""
     if device.type != "cpu" or not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
         return False

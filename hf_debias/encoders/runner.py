@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from hf_debias.encoders.batching import Batch, Tensors
 from hf_debias.encoders.linears import inference_copy, speed_up
-from hf_debias.encoders.precision import INT8, embed_in
+from hf_debias.encoders.precision import BFLOAT16, INT8, embed_in
 from hf_debias.errors import InputError, first_line, warn
 
 Job = TypeVar("Job")
@@ -25,7 +25,7 @@ Outputs = Iterator[tuple[list[int], Tensor]]
 _LEAST_COSINE = 0.99
 _ADVICE = "Leave out --backend."
 
-_quantised: WeakKeyDictionary[nn.Module, tuple[str, "Runner"]] = WeakKeyDictionary()
+_kept: WeakKeyDictionary[nn.Module, tuple[str, "Runner"]] = WeakKeyDictionary()
 
 
 def can_copy(model: Any) -> bool:
@@ -51,8 +51,7 @@ class Runner:
         self._forward, self._copies = forward, can_copy(original)
         self._local, self._copying = threading.local(), threading.Lock()
         self.module: Any = inference_copy(original, self.device) if self._copies else original.eval()
-        if self._copies:
-            speed_up(self.module, precision, body(self.module))
+        self.packs = self._copies and speed_up(self.module, precision, body(self.module))
 
     def run(self, batches: Iterable[Batch], on_error: Callable[[Batch, Exception], None] | None = None) -> Outputs:
         """The outputs of each batch. With `on_error`, one that the model fails on goes there, and is left out."""
@@ -112,11 +111,13 @@ class Runner:
         )
 
 
-def quantised_once(original: nn.Module, encoder_id: str, make: Callable[[], Runner]) -> Runner:
-    """Quantising takes seconds, so it is done once per module and state of its weights."""
-    if original not in _quantised or _quantised[original][0] != encoder_id:
-        _quantised[original] = encoder_id, make()
-    return _quantised[original][1]
+def kept_runner(original: nn.Module, model_id: str, precision: str, make: Callable[[], Runner]) -> Runner:
+    """Rounding weights takes a CPU long, so such a runner serves a module until its weights or settings change."""
+    if precision != INT8 and (precision != BFLOAT16 or next(original.parameters()).device.type != "cpu"):
+        return make()
+    if original not in _kept or _kept[original][0] != model_id:
+        _kept[original] = model_id, make()
+    return _kept[original][1]
 
 
 @contextmanager

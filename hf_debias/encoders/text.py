@@ -4,7 +4,7 @@ import copy
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -37,7 +37,7 @@ from hf_debias.encoders.loading import (
 )
 from hf_debias.encoders.precision import INT8, cache_marks, precision_of
 from hf_debias.encoders.recipes import Recipe, read_recipe
-from hf_debias.encoders.runner import Outputs, Runner, quantised_once
+from hf_debias.encoders.runner import Outputs, Runner, kept_runner
 from hf_debias.encoders.settings import DEFAULT_BACKEND, announce, check_backend
 from hf_debias.encoders.truncation import may_be_truncated, report_truncation, warn_of_unknown_tokens
 from hf_debias.errors import InputError
@@ -153,13 +153,13 @@ class TextEncoder:
 
     def _fill(self, embeddings: Tensor | DiskRows, rows: Sequence[Row], description: str | None) -> None:
         encoder_id, int8 = self._id(), self._precision() == INT8  # every time: training changes the weights in place
-        runner = partial(quantised_once, self.transformer, encoder_id, self._runner) if int8 else cache(self._runner)
 
         def run(new: Sequence[Row], _: dict[int, str]) -> Outputs:
+            runner = kept_runner(self.transformer, encoder_id, self._precision(), self._runner)
             # Padding changes the last bit of a sum, which rounding to int8 would blow up.
-            pad = None if int8 or padding_leaks(self.transformer, self.tokenizer) else self.tokenizer.pad_token_id
-            limit = self.tokenizer.model_max_length
-            return runner().run(text_batches(self.tokenizer, new, limit, runner().device, pad=pad))
+            can_pad = (runner.packs or not int8) and not padding_leaks(self.transformer, self.tokenizer)
+            pad, limit = self.tokenizer.pad_token_id if can_pad else None, self.tokenizer.model_max_length
+            return runner.run(text_batches(self.tokenizer, new, limit, runner.device, pad=pad))
 
         announce(self._precision())
         warn_of_unknown_tokens(self.tokenizer, rows)

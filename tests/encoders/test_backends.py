@@ -27,7 +27,7 @@ def as_if_on_a_gpu(monkeypatch):
     def fake():
         monkeypatch.delenv("HF_DEBIAS_PRECISION")
         monkeypatch.setattr(precision, "_has_quick_half", lambda device: True)
-        monkeypatch.setattr(precision, "_has_quick_bfloat16", lambda device: False)
+        monkeypatch.setattr(precision, "has_quick_bfloat16", lambda device: False)
 
     return fake
 

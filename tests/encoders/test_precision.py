@@ -109,7 +109,12 @@ def test_only_the_bodys_products_are_rounded_and_no_weight_is_cast_again(tiny_cl
         embed_in(BFLOAT16, lambda batch: model(**batch).logits, {"input_ids": torch.tensor([[2, 5, 3]])})
     rounded = {name.split("layer.0.")[-1] for name, dtype in types.items() if dtype == torch.bfloat16}
     attention = {f"attention.{name}" for name in ("self.query", "self.key", "self.value", "output.dense")}
-    assert rounded == attention | {"intermediate.dense", "output.dense"}
+    assert rounded == attention | {
+        "attention.output.LayerNorm",
+        "intermediate.dense",
+        "output.dense",
+        "output.LayerNorm",
+    }
     assert cast
     assert not weights & set(cast)
 
