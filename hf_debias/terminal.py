@@ -3,22 +3,33 @@
 import io
 import re
 import sys
+from collections.abc import Iterable
 
-from rich.console import Console, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
 from tqdm.auto import tqdm
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+_ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class _TextConsole(Console):
+    """Drops control codes from all that it shows, so that no name or cell of a user's can command the terminal."""
+
+    def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterable[Segment]:
+        for text, style, control in super().render(renderable, options):
+            yield Segment(text if control else _ESCAPES.sub("", text), style, control)
 
 
 def console(*, stderr: bool = False) -> Console:
     """A console that prints strings as they are, so that a user's `[text]` is never read as markup."""
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    return _TextConsole(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
 def as_plain_text(view: RenderableType) -> str:
     """A view in 80 columns without colours, for `print`."""
     buffer = io.StringIO()
-    Console(file=buffer, width=80, color_system=None, force_jupyter=False, markup=False, emoji=False).print(view)
+    _TextConsole(file=buffer, width=80, color_system=None, force_jupyter=False, markup=False, emoji=False).print(view)
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 

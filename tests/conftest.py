@@ -170,17 +170,23 @@ def run_cli(capsys):
 def chat_server():
     """Start a chat completion server on the loopback interface, and give its URL.
 
-    `answer` gets each request's body and headers, and returns the reply, or None for an unknown model.
+    `answer` gets each request's body and headers, and returns the reply, None for an unknown model, or a status
+    with a body and headers. Only the path under `base` is served.
     """
     with ExitStack() as servers:
 
-        def start(answer):
+        def start(answer, base="/v1"):
             class Handler(BaseHTTPRequestHandler):
                 def do_POST(self):
-                    content = answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.headers)
-                    reply = json.dumps({"choices": [{"message": {"role": "assistant", "content": content}}]}).encode()
-                    self.send_response(404 if content is None else 200)
-                    self.send_header("Content-Length", str(len(reply)))
+                    request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                    content = answer(request, self.headers) if self.path == f"{base}/chat/completions" else None
+                    if not isinstance(content, tuple):
+                        body = {"choices": [{"message": {"role": "assistant", "content": content}}]}
+                        content = (404, {"error": "Not found"}, {}) if content is None else (200, body, {})
+                    reply = json.dumps(content[1]).encode()
+                    self.send_response(content[0])
+                    for name, value in {**content[2], "Content-Length": len(reply)}.items():
+                        self.send_header(name, value)
                     self.end_headers()
                     self.wfile.write(reply)
 
@@ -190,6 +196,6 @@ def chat_server():
             server = servers.enter_context(HTTPServer(("127.0.0.1", 0), Handler))
             threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
             servers.callback(server.shutdown)
-            return f"http://127.0.0.1:{server.server_port}/v1"
+            return f"http://127.0.0.1:{server.server_port}{base}"
 
         yield start

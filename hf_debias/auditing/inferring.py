@@ -48,7 +48,7 @@ class GroupInference:
         labels = inputs.targets[0].references
         examples = Examples.of(table, layout.settled(table), labels.to_list(), labels.names)
         unloaded = cls(sources, examples, sources.confounders(examples), None, None)
-        sources.interview.answers.warn_if_foreign(examples, [each for each, _ in unloaded.confounders])
+        sources.check_fit(examples, unloaded.confounders)
         attributes = unloaded._from_columns(examples)
         for confounder, _ in unloaded.confounders:
             sources.interview.answers.replies(examples, confounder)  # which refuses an answer that is no value

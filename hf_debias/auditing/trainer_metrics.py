@@ -39,7 +39,7 @@ def make_compute_metrics(
         id2label: Names for the class indices, for the logged keys and for `pos_label`.
         pos_label: As in `audit`, like the options that follow.
     """
-    fixed = None if groups is None else read_groups(groups, overlapping=overlapping)
+    fixed = None if groups is None else read_groups(groups, overlapping=overlapping, marks=True)
 
     batches: list[tuple[list[np.ndarray], list[np.ndarray]]] = []
 

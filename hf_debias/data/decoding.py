@@ -16,6 +16,7 @@ from hf_debias.errors import InputError, warn
 
 _BLOCK = 1 << 16
 _SAMPLE_BLOCK, _SAMPLE_BLOCKS = 256, 256
+_LOST_WORD, _MOST_BROKEN = "\ufffd" * 3, 100
 _OTHER_SCRIPT = re.compile(r"\b[^\W\da-zA-Z_]{2,}\b")  # accents alone make no word; Cyrillic or Greek, misread, do
 _FIX = "If it is in another encoding, save it as UTF-8, or name a table's with --encoding (encoding=)."
 
@@ -30,8 +31,8 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
 @contextmanager
 def as_text(name: str, file: BinaryIO, encoding: str | None) -> Iterator[TextIO]:
     """A file's text, with every line end as a line feed. `encoding` overrules the guess."""
-    if encoding is None:
-        encoding = _guess(name, file)
+    is_named = encoding is not None
+    encoding = _guess(name, file) if encoding is None else encoding
     try:
         codec = codecs.lookup(encoding).name
         file.seek(0)
@@ -43,10 +44,24 @@ def as_text(name: str, file: BinaryIO, encoding: str | None) -> Iterator[TextIO]
             if "\0" in text.readline(200):  # further down, NULs are padding
                 raise ValueError("it is binary, or UTF-16 without a byte order mark")
         if broken := _length(file, codec, "replace") - _length(file, codec, "ignore"):
-            places = f"{broken:,} broken character{'s' * (broken > 1)}"
-            warn(f"{name} is not valid {codec.upper()}. It was read as such, with U+FFFD for {places}. {_FIX}")
+            text.seek(0)
+            _check_damage(name, text, codec, broken, is_named=is_named)
         text.seek(0)
         yield text
+
+
+def _check_damage(name: str, text: TextIO, codec: str, broken: int, *, is_named: bool) -> None:
+    """Characters are given up only if the user named the encoding, and few enough are broken for it to be right."""
+    first, is_foreign = 0, False
+    for number, line in enumerate(iter(partial(text.readline, _BLOCK), ""), 1):
+        first, is_foreign = first or number * ("\ufffd" in line), is_foreign or _LOST_WORD in line
+    places = f"{broken:,} broken character{'s' * (broken > 1)}"
+    fault = f"{name} is not valid {codec.upper()}: it has {places}, from line {first:,}."
+    if is_foreign or broken > _MOST_BROKEN:
+        raise InputError(f"{fault} {_FIX}")
+    if not is_named:
+        raise InputError(f"{fault} Mend the file. For a table, --encoding {codec} (encoding=) reads each as U+FFFD.")
+    warn(f"{fault} Each was read as U+FFFD.")
 
 
 def _guess(name: str, file: BinaryIO) -> str:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import dropwhile
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,6 +18,7 @@ from hf_debias.errors import InputError, warn
 from hf_debias.limits import MAX_CELL_LENGTH
 
 _HEAD = 1 << 20
+_SAMPLE_ROWS, _MOST_LABELS = 200, 20
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?")
 
@@ -38,7 +39,10 @@ def read_delimited(name: str, file: TextIO, expect: Sequence[str], usual: str) -
         dialect["quoting"] = csv.QUOTE_NONE
     header = header_with(**dialect)
     header = header._replace(cells=[unescape_cell(title) for title in header.cells])
-    return grid_chunks(name, header, _rows(name, file, dialect, len(header.cells)), expect)
+    top = islice(csv.reader(io.StringIO(head), **dialect), header.number, header.number + _SAMPLE_ROWS)
+    sample = [row for row in top if len(row) == len(header.cells) and "\n" not in "".join(row)]
+    usual_cells = [{row[index] for row in sample} for index in range(len(header.cells))]
+    return grid_chunks(name, header, _rows(name, file, dialect, usual_cells), expect)
 
 
 @contextmanager
@@ -61,13 +65,13 @@ def _lines(name: str, file: TextIO) -> Iterator[str]:
         yield line.replace("\0", "") if "\0" in line else line
 
 
-def _rows(name: str, file: TextIO, dialect: dict[str, Any], width: int) -> Rows:
-    number, warned = 0, False
+def _rows(name: str, file: TextIO, dialect: dict[str, Any], usual: list[set[str]]) -> Rows:
+    number, warned, width = 0, False, len(usual)
     try:
         for number, row in enumerate(csv.reader(_lines(name, file), strict=True, **dialect), 1):
             joined = "".join(row)
             if "\n" in joined and dialect["delimiter"] != "\t":
-                warned |= _may_swallow_rows(f"{name}, row {number}", row, width, dialect, quiet=warned)
+                warned |= _may_swallow_rows(f"{name}, row {number}", row, usual, dialect, quiet=warned)
             if "'" in joined and "quoting" not in dialect:
                 row = [unescape_cell(cell) if cell[:1] == "'" else cell for cell in row]
             if joined.strip(" \t\n\xa0\x1a\ufeff\u3000") or (width == 1 and row == [""]):  # written as ""
@@ -80,29 +84,44 @@ def _rows(name: str, file: TextIO, dialect: dict[str, Any], width: int) -> Rows:
         ) from error
 
 
-def _may_swallow_rows(place: str, row: list[str], width: int, dialect: dict[str, Any], *, quiet: bool) -> bool:
-    """Two stray quotation marks make one sound cell of the rows between them. Refuse that, or warn if in doubt."""
+def _may_swallow_rows(
+    place: str, row: list[str], usual: list[set[str]], dialect: dict[str, Any], *, quiet: bool
+) -> bool:
+    """Two stray quotation marks make one sound cell of the rows between them. Refuse that, or warn if in doubt.
+
+    `usual` has each column's cells in other rows.
+    """
+    width = len(usual)
     lines = [line.split(dialect["delimiter"]) for line in dialect["delimiter"].join(row).split("\n") if line]
     whole = [cells for cells in lines if len(cells) == width and (width == 1 or any(cells[1:]))]
     # Prose has commas too, but with a space after them, which is weaker evidence.
     evidence = sum(0.25 if any(cell[:1] == " " for cell in cells[1:]) else 1 for cells in whole) / (1 + (width == 1))
-    if len(whole) < 0.75 * len(lines) or evidence < 2:
+    others = [index for index, cell in enumerate(row[:width]) if "\n" not in cell and usual[index]]
+    fits = [all(_is_usual(cells[index], usual[index]) for cells in whole) for index in others]
+    are_rows = len(whole) == len(lines) > 1 and any(fits)
+    if not are_rows and (len(whole) < 0.75 * len(lines) or evidence < 2):
         return False
     message = (
         f"{place}: a quoted cell runs on for {len(lines):,} lines that look like rows of their own. If they are, put "
         'the cells at both ends in quotes, and write each " inside them as "".'
     )
-    if evidence >= 4 and width > 1:
+    if are_rows or (evidence >= 4 and width > 1):
         raise InputError(f"{message} If it is one text, save the table as JSON Lines, Parquet or xlsx.")
     if not quiet:
         warn(f"{message} It was read as one text, as are any more like it.")
     return True
 
 
+def _is_usual(cell: str, others: set[str]) -> bool:
+    """Whether a cell repeats a label, or is one more of many ids."""
+    return cell in others or (len(others) > _MOST_LABELS and all(map(str.isdigit, (cell, *others))))
+
+
 def _quotes_are_text(name: str, file: TextIO) -> bool:
     """Many TSV files quote nothing. They fail as quoted ones, or each line is a whole row though quotes span lines."""
     counts = (line.count("\t") for line in _lines(name, file) if line.strip("\t\n"))
-    tabs = Counter(dropwhile(lambda count: not count, counts))  # a title has none
+    from_header = dropwhile(lambda count: not count, counts)  # a title has none
+    tabs = Counter(islice(from_header, 1, None))  # all rows may leave out the header's last columns
     reader = csv.reader(_lines(name, file), delimiter="\t", strict=True)
     swallowed = None
     try:
@@ -111,10 +130,10 @@ def _quotes_are_text(name: str, file: TextIO) -> bool:
                 swallowed = reader.line_num
     except csv.Error:
         if len(tabs) > 1:
-            warn(
-                f"{name}, line {reader.line_num} has a quotation mark out of place, so all were read as text and each "
-                "line as a row. If cells span lines, mend that one."
-            )
+            raise InputError(
+                f"{name}, line {reader.line_num} has a quotation mark out of place, and the lines differ in their "
+                "number of tabs. If cells span lines, mend that mark. If each line is a row, give all the same tabs."
+            ) from None
         return True
     if swallowed and len(tabs) != 1:
         warn(

@@ -126,8 +126,7 @@ def _is_total(name: str, number: int, row: Cells, sample: list[Cells], needed: l
     if is_usual(word) or not all(_FIGURE.fullmatch(cell) for position, cell in cells.items() if position != word):
         return False
     if all(is_usual(position) for position in needed if position != word):
-        warn(f"{name}, row {number} was read as data. If it is a total, remove it.")
-        return False
+        raise InputError(f"{name}, row {number} may be a total or data. Remove it, or if it is data, move it up a row.")
     warn(f"{name}, row {number} is a total, not data, so it was left out.")
     return True
 

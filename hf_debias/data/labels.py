@@ -66,8 +66,8 @@ def _check_strays(table: Table, column: str, labels: list[str], counts: Counter[
     keep = "If it is a class, list all labels under [labels] in the prompts file."
     if code := missing_code(counts):
         raise InputError(
-            f"{table.place(labels.index(code), column)} is {code} ({counts[code]:,} such in all), which seems to mark a "
-            f"missing label. Remove those rows. {keep}"
+            f"{table.place(labels.index(code), column)} is {code} ({counts[code]:,} such in all), which seems to mark "
+            f"a missing label. Remove those rows. {keep}"
         )
     if len(labels) >= _ROWS_TO_TELL_A_STRAY and (lone := [name for name, count in counts.items() if count == 1]):
         fault = f"{table.place(labels.index(lone[0]), column)}: no other row has the label {listing(lone)}."

@@ -4,11 +4,14 @@ import ast
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan"
 _LITERAL = re.compile(rf"(?:np\.\w+\()?(?:({_QUOTED})|({_NUMBER})|((?i:true|false)))\)?(?:\s*,\s*|\s+|$)")
+_OPENING = re.compile(r"\s*[\[({]|set\(")
+_ROWS_TRIED = 100
 _BRACKETS = {"[]": list, "{}": list, "()": tuple}
 
 
@@ -18,6 +21,8 @@ def as_lists(cells: Any) -> Any:
     Any other column is returned as it is, also one of names such as "[deleted]" or of bins such as "[18, 25]".
     """
     if getattr(getattr(cells, "dtype", None), "kind", "O") not in "OU" or getattr(cells, "ndim", 1) != 1:
+        return cells
+    if not any(isinstance(cell, str) and _OPENING.match(cell) for cell in islice(cells, _ROWS_TRIED)):
         return cells
     try:
         distinct = set(cells.unique() if hasattr(cells, "unique") else cells)

@@ -18,7 +18,7 @@ _INTEGER = re.compile(r"-?\d{1,100}")
 _THREE_ZEROS = re.compile(r"^(-?[0-9]+)[.,]000$")
 # What R, pandas, spreadsheets, databases and people write for a missing value.
 _MARKS = frozenset({
-    *("na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "\\n", "missing", "unlabeled", "unlabelled", "(blank)"),
+    *("na", "n/a", "n.a.", "<na>", "null", "none", "\\n", "missing", "unlabeled", "unlabelled", "(blank)"),
     *("#n/a", "#na", "#nv", "#null!", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#error!"),
     *("?", "??", "???", ".", "-", "--", "---", "\u2013", "\u2014"),
 })  # fmt: skip
@@ -63,7 +63,11 @@ def _is_like(mark: str, others: list[str]) -> bool:
         are_countries = mark == "NA" and len(others) > 1 and all(map(_COUNTRY_CODE.fullmatch, others))
         return are_countries or not _REGIONS.isdisjoint(map(_key, others))
     if _key(mark) == "none":  # only in Python's spelling is it more than a word
-        return mark != "None" or any(name[0].isupper() and _key(name) not in ("true", "false") for name in others)
+        return mark != "None" or any(
+            name[:2].istitle() and name[1:2].islower() for name in set(others) - {"True", "False"}
+        )
+    if _key(mark) == "missing":  # as against present
+        return len(set(map(_key, others))) == 1
     return not any(map(str.isalnum, mark)) and any(not any(map(str.isalnum, name)) for name in others)
 
 
@@ -83,9 +87,9 @@ def missing_code(counts: Mapping[str, int]) -> str | None:
 
 def missing_fault(cell: object) -> str:
     """What is wrong with a missing value, for a message that starts with its place and goes on with the cure."""
-    if is_missing(cell):
+    if is_missing_value(cell):
         return "is empty."
-    return f"is {str(cell)!r}, which marks a missing value. If it is a real one, give it another name."
+    return f"is {str(cell)!r}, which marks a missing value (a real one needs another name)."
 
 
 def value_name(cell: object) -> str:

@@ -23,7 +23,8 @@ from hf_debias.discovery.search import find_shortcuts
 from hf_debias.discovery.slices.kinds import KINDS
 from hf_debias.discovery.slices.search import Hypothesis, find_slices
 from hf_debias.discovery.swaps import try_swaps
-from hf_debias.encoders.language_model import check_endpoint, open_language_model
+from hf_debias.encoders.endpoint import check_endpoint
+from hf_debias.encoders.language_model import open_language_model
 from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.errors import InputError
 from hf_debias.fitting.encoders import EncoderChoice

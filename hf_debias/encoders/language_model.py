@@ -1,30 +1,19 @@
 """Short answers from a language model, on this machine or behind an endpoint."""
 
-import os
 import re
 from collections.abc import Callable
-from urllib.parse import urlsplit
 
 import torch
-from huggingface_hub import InferenceClient
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
+from hf_debias.encoders.endpoint import Endpoint, without_thoughts
 from hf_debias.encoders.loading import load_config, load_weights, loading
-from hf_debias.errors import InputError, first_line
 
 Answerer = Callable[[list[str]], list[str]]
 
 _MAX_TOKENS = 40
 _TEMPERATURE = 0.7
-_TIMEOUT_SECONDS = 120
-_HUGGING_FACE_DOMAINS = (".huggingface.co", ".huggingface.cloud")
 _LIST_MARK = re.compile(r"^(\d+[.)]|[-*•])\s+")
-
-
-def check_endpoint(endpoint: str | None) -> None:
-    """Refuse what is not a web address."""
-    if endpoint is not None and not re.match(r"https?://(\w|\[[\da-f:]+\])", endpoint):
-        raise InputError("--endpoint must be the URL of a chat completion server, such as http://localhost:8000/v1.")
 
 
 def open_language_model(name: str | None, endpoint: str | None, seed: int) -> Answerer:
@@ -34,7 +23,7 @@ def open_language_model(name: str | None, endpoint: str | None, seed: int) -> An
 
 def first_sentence(answer: str) -> str:
     """The first sentence that is not an introduction such as "Here is one:"."""
-    lines = (_LIST_MARK.sub("", line.strip()).strip('"* ') for line in answer.splitlines())
+    lines = (_LIST_MARK.sub("", line.strip()).strip('"* ') for line in without_thoughts(answer).splitlines())
     line = next((line for line in lines if line and not line.endswith(":")), "")
     return re.split(r"(?<=[.!?])\s", line)[0]
 
@@ -80,24 +69,6 @@ def _local(name: str, seed: int) -> Answerer:
     return answer
 
 
-def _remote(name: str | None, endpoint: str, seed: int) -> Answerer:
-    address = urlsplit(endpoint)
-    # Given no key, the client would send the user's Hugging Face token to whichever server this is.
-    takes_hub_token = address.scheme == "https" and str(address.hostname).endswith(_HUGGING_FACE_DOMAINS)
-    key = os.environ.get("HF_DEBIAS_API_KEY") or (None if takes_hub_token else "none")
-    client = InferenceClient(base_url=endpoint, api_key=key, timeout=_TIMEOUT_SECONDS)
-
-    def ask(question: str) -> str:
-        messages = [{"role": "user", "content": question}]
-        try:
-            reply = client.chat_completion(
-                messages, model=name, max_tokens=_MAX_TOKENS, temperature=_TEMPERATURE, seed=seed
-            )
-            return reply.choices[0].message.content or ""
-        except Exception as error:  # the client raises many unrelated kinds
-            raise InputError(
-                f"The endpoint at {address.hostname} gave no answer ({first_line(error)}). Check its URL, "
-                "the model's name and the key in HF_DEBIAS_API_KEY."
-            ) from error
-
-    return lambda questions: [ask(question) for question in questions]
+def _remote(name: str | None, url: str, seed: int) -> Answerer:
+    endpoint = Endpoint(url, model=name, max_tokens=_MAX_TOKENS, temperature=_TEMPERATURE, seed=seed)
+    return lambda questions: list(map(endpoint.ask, questions))

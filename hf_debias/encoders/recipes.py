@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
@@ -36,7 +37,7 @@ _PREFIXES = {
 
 @dataclass
 class Recipe:
-    """The defaults are those for a plain transformers encoder."""
+    """The defaults are those for a plain transformers encoder. One with a `message_format` uses its chat template."""
 
     prefix: str = ""
     pooling: list[str] = field(default_factory=lambda: ["mean"])
@@ -45,24 +46,30 @@ class Recipe:
     max_length: int | None = None
     dense_layers: list[dict[str, Any]] = field(default_factory=list)
     dense_weights: dict[str, Tensor] = field(default_factory=dict)
+    message_format: str | None = None
+    template_options: dict[str, Any] = field(default_factory=dict)
+    width: int = 0
 
 
 def read_recipe(name: str) -> Recipe:
     """The recipe of a local folder or a Hub model."""
-    recipe = Recipe(prefix=prefix_for(name, _read_json(name, _SETTINGS) or {}))
+    settings = _read_json(name, _SETTINGS) or {}
+    recipe = Recipe(prefix=prefix_for(name, settings))
     modules = _read_json(name, "modules.json") or []
     for position, module in enumerate(modules, 1):
         kind = module["type"].rpartition(".")[2]
         if kind == "Transformer" and not module["path"]:
-            settings = _read_json(name, "sentence_bert_config.json") or {}
-            recipe.max_length = settings.get("max_seq_length")
-            recipe.lower_case = settings.get("do_lower_case", False)
+            _read_transformer(name, recipe)
         elif kind == "Pooling":
             _read_pooling(name, module["path"], recipe)
         elif kind == "Dense":
             _read_dense(name, module["path"], recipe)
         elif not (kind == "Dropout" or (kind == "Normalize" and position == len(modules))):
-            raise _unsupported(name, f"a {kind} module")
+            raise unsupported(name, f"a {kind} module")
+    if (kept := settings.get("truncate_dim")) and kept < recipe.width:  # as a layer that hands on the first dimensions
+        recipe.dense_weights[f"dense.{len(recipe.dense_layers)}.weight"] = torch.eye(kept, recipe.width)
+        shape = {"in_features": recipe.width, "out_features": kept, "bias": False}
+        recipe.dense_layers.append({**shape, "activation": "Identity"})
     return recipe
 
 
@@ -103,13 +110,26 @@ def family_name(name: str) -> str:
     return next((part for part in path.parts if part.startswith("models--")), path.name)
 
 
+def _read_transformer(name: str, recipe: Recipe) -> None:
+    settings = _read_json(name, "sentence_bert_config.json") or {}
+    processing = settings.get("processing_kwargs") or {}
+    recipe.max_length = processing.get("text", {}).get("max_length") or settings.get("max_seq_length")
+    recipe.lower_case = settings.get("do_lower_case", False)
+    if message := (settings.get("modality_config") or {}).get("message"):
+        recipe.message_format = message.get("format", "flat")
+        recipe.template_options = processing.get("chat_template", {})
+
+
 def _read_pooling(name: str, folder: str, recipe: Recipe) -> None:
     settings = _read_json(name, f"{folder}/config.json") or {}
     modes = settings.get("pooling_mode") or [mode for flag, mode in _POOLING_FLAGS.items() if settings.get(flag)]
     recipe.pooling = [modes] if isinstance(modes, str) else list(modes)
-    recipe.pools_prefix = settings.get("include_prompt", True)
+    recipe.pools_prefix = settings.get("include_prompt", True) or recipe.message_format is not None
+    recipe.width = len(recipe.pooling) * settings.get(
+        "embedding_dimension", settings.get("word_embedding_dimension", 0)
+    )
     if not recipe.pooling or not set(recipe.pooling) <= POOLINGS.keys():
-        raise _unsupported(name, f"the pooling {modes!r}")
+        raise unsupported(name, f"the pooling {modes!r}")
 
 
 def _read_dense(name: str, folder: str, recipe: Recipe) -> None:
@@ -117,11 +137,12 @@ def _read_dense(name: str, folder: str, recipe: Recipe) -> None:
     activation = settings.get("activation_function", "Tanh").rpartition(".")[2]
     weights = optional_file(name, f"{folder}/model.safetensors")
     if activation not in ACTIVATIONS or settings.get("use_residual") or weights is None:
-        raise _unsupported(name, "a Dense module with a residual, an unusual activation or no safetensors weights")
+        raise unsupported(name, "a Dense module with a residual, an unusual activation or no safetensors weights")
     for key, tensor in load_file(weights).items():
         recipe.dense_weights[f"dense.{len(recipe.dense_layers)}.{key.removeprefix('linear.')}"] = tensor
     shape = {key: settings[key] for key in ("in_features", "out_features", "bias")}
     recipe.dense_layers.append({**shape, "activation": activation})
+    recipe.width = shape["out_features"]
 
 
 def _read_json(name: str, file: str) -> Any:
@@ -129,5 +150,6 @@ def _read_json(name: str, file: str) -> Any:
     return None if path is None else json.loads(path.read_text(encoding="utf-8"))
 
 
-def _unsupported(name: str, part: str) -> InputError:
+def unsupported(name: str, part: str) -> InputError:
+    """The error for an encoder with such a `part`."""
     return InputError(f"The encoder {name!r} has {part}, which a saved model cannot hold. Choose another --encoder.")

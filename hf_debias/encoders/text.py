@@ -25,6 +25,7 @@ from hf_debias.encoders.cache import (
     settings_json,
     text_key,
 )
+from hf_debias.encoders.chat_templates import unroll_template
 from hf_debias.encoders.disk_rows import DiskRows, rows_for
 from hf_debias.encoders.encoder import Collator
 from hf_debias.encoders.loading import (
@@ -252,9 +253,10 @@ def _prift_tokenizer(name: str, source: Any, recipe: Recipe, max_length: int) ->
     backend.no_truncation()
     if recipe.lower_case:
         backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), *filter(None, [backend.normalizer])])
+    prefix = unroll_template(name, source, recipe, backend) if recipe.message_format else recipe.prefix
     return PriftTokenizer(
         tokenizer_object=backend,
-        prefix=recipe.prefix,
+        prefix=prefix,
         model_max_length=max_length,
         model_input_names=source.model_input_names,
         padding_side="right",  # keeps absolute positions, and so embeddings, independent of the batch

@@ -66,16 +66,16 @@ class Answers:
         self._refuse_mixed_rows(examples)
         return torch.tensor([by_id.get(each, UNASKED) for each in examples.ids])
 
-    def warn_if_foreign(self, examples: Examples, confounders: list[Confounder]) -> None:
-        """Warn of answers that are not about these rows and confounders."""
+    def check_fit(self, examples: Examples, confounders: list[Confounder], *, asking: bool) -> None:
+        """Count the answers that are not about these rows and confounders. Unless `asking` for more, some must be."""
         if not self._entries:
             return
-        if all((self.replies(examples, each) == UNASKED).all() for each in confounders):
-            warn(
-                f"No answer in {self.path} is about a row of {examples.table.name} and the confounder "
-                f"{listing(each.name for each in confounders)}, so none is used. Check that it is the right file."
+        if not asking and all((self.replies(examples, each) == UNASKED).all() for each in confounders):
+            raise InputError(
+                f"None of the {len(self):,} questions in {self.path} is about a row of {examples.table.name}, as it "
+                f"now reads, and the confounder {listing(each.name for each in confounders)}. Check that it is the "
+                "right file, add --ask N for new questions, or leave out --answers."
             )
-            return
         ids, names = set(examples.ids), {column_key(each.name) for each in confounders}
         given = [key for key, entry in self._entries.items() if not is_missing(entry["answer"])]
         if unused := sum(row not in ids or name not in names for row, name in given):

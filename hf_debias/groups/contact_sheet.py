@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +42,9 @@ def save_contact_sheet(strips: Mapping[str, Strip], path: Path | None) -> Path:
     for line, (title, strip) in enumerate(strips.items()):
         top = line * height
         pen.text((_GAP, top + 7), one_line(title, width // 9), "black", large)
-        for place, (source, caption) in enumerate(strip):
+        for place, (image, caption) in enumerate(_readable(strip)):
             left = _GAP + place * pitch
-            sheet.paste(ImageOps.pad(open_image(source), (_SIDE, _SIDE), color="#eeeeee"), (left, top + _TITLE))
+            sheet.paste(ImageOps.pad(image, (_SIDE, _SIDE), color="#eeeeee"), (left, top + _TITLE))
             pen.text((left, top + _TITLE + _SIDE + 2), one_line(caption, 22), "#555555", small)
     path = path or Path(tempfile.mkdtemp(prefix="hf_debias-")) / "groups.png"
     notes = PngImagePlugin.PngInfo()
@@ -51,3 +52,9 @@ def save_contact_sheet(strips: Mapping[str, Strip], path: Path | None) -> Path:
     with staged(path) as draft:
         sheet.save(draft, "PNG", pnginfo=notes)
     return path
+
+
+def _readable(strip: Strip) -> Iterator[tuple[Any, str]]:
+    for source, caption in strip:
+        with suppress(InputError):  # whatever runs a model on a broken image reports it
+            yield open_image(source), caption

@@ -16,7 +16,7 @@ from hf_debias.groups import COMBINED
 from hf_debias.groups.answers import OPEN, SKIPPED, Answers
 from hf_debias.groups.columns import column_of, confounder_in, known_values
 from hf_debias.groups.interview import Ask, Interview
-from hf_debias.groups.rules import rule_values, with_ranges
+from hf_debias.groups.rules import check_matches, rule_values, with_ranges
 from hf_debias.limits import MAX_GROUPS
 from hf_debias.solvers.groups import groups_per_label
 from hf_debias.solvers.membership import UNKNOWN
@@ -78,10 +78,17 @@ class Sources:
             raise InputError(f"Labels and confounders make {groups:,} groups; the limit is {MAX_GROUPS:,}. Merge some.")
         return list(found.values())
 
+    def check_fit(self, examples: Examples, confounders: Sequence[tuple[Confounder, str | None]]) -> None:
+        """Refuse keywords and answers that are not about these rows. Held-out rows need not have either."""
+        for confounder, column in confounders:
+            if column is None:
+                check_matches(confounder, examples)
+        self.interview.answers.check_fit(examples, [each for each, _ in confounders], asking=self.interview.count > 0)
+
     def read(self, examples: Examples, assignment: str | None = COMBINED) -> list["Evidence"]:
         """What these sources say of the examples, as far as `assignment` may read it."""
         confounders, answers = self.confounders(examples), self.interview.answers
-        answers.warn_if_foreign(examples, [each for each, _ in confounders])
+        self.check_fit(examples, confounders)
         return [Evidence.read(each, column, assignment, examples, answers) for each, column in confounders]
 
 

@@ -13,7 +13,7 @@ from hf_debias.data.measures import OF_IMAGES, OF_TEXTS, OVERLAP, word_overlap
 from hf_debias.data.prompts import Confounder
 from hf_debias.data.rules import Keywords, Pattern, Range, Rule, ranges_of, takes_rest
 from hf_debias.data.values import is_missing, value_name
-from hf_debias.errors import InputError
+from hf_debias.errors import InputError, listing
 from hf_debias.scoring.continuous import as_numbers
 
 # Scripts written without spaces have no word boundaries: Thai to Myanmar, Khmer, kana and Han.
@@ -36,6 +36,33 @@ def rule_values(confounder: Confounder, examples: Examples) -> list[int]:
             "Add a value for all other rows, such as other = {}."
         )
     return values.tolist()
+
+
+def check_matches(confounder: Confounder, examples: Examples) -> None:
+    """Refuse keywords or a pattern that match no row, and one keyword that matches none because it lists several."""
+    name, table = confounder.name, examples.table.name
+
+    def occur(rule: Keywords, words: Sequence[str]) -> bool:
+        return any(map(_pattern(words).search, (_fold("\0".join(row)) for row in _texts(rule, examples, name))))
+
+    for value, rule in confounder.rules.items():
+        lack = f"[confounders.{name}] {value}: no row of {table}"
+        if isinstance(rule, Pattern) and not _meets(rule, examples, name).any():
+            raise InputError(f"{lack} matches the pattern {rule.pattern!r}. Correct it, or remove that value.")
+        if not isinstance(rule, Keywords) or takes_rest(rule):
+            continue
+        for word in rule.words:
+            parts = [part.strip() for part in re.split("[,;|]", word) if part.strip()]
+            if len(parts) > 1 and not occur(rule, [word]) and occur(rule, parts):
+                raise InputError(
+                    f"{lack} holds the keyword {word!r}. If that is several, give each its own quotes: "
+                    f"keywords = [{listing(parts)}]."
+                )
+        if not occur(rule, rule.words):
+            raise InputError(
+                f"{lack} holds any of the keywords {listing(rule.words)}, which match whole words. Correct them, or "
+                "remove that value."
+            )
 
 
 def with_ranges(confounder: Confounder, examples: Examples) -> Confounder:

@@ -73,7 +73,7 @@ class Task:
             None if evaluation is None else read_held_out(evaluation, examples),
             label_sets=sets,
         )
-        sources.interview.answers.warn_if_foreign(examples, [confounder for confounder, _ in task.confounders])
+        sources.check_fit(examples, task.confounders)
         return task._without_copies()
 
     @cached_property

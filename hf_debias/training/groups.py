@@ -66,13 +66,13 @@ def label_names(model: Any) -> dict[int, str]:
     return {index: str(index) if name == f"LABEL_{index}" else name for index, name in id2label.items()}
 
 
-def warn_of_reordered_classes(dataset: Any, id2label: Mapping[int, str]) -> None:
-    """Warn if a data set numbers the model's classes differently, which would silently swap them."""
+def check_class_order(dataset: Any, id2label: Mapping[int, str]) -> None:
+    """Refuse a data set that numbers the model's classes differently, which would swap them."""
     features = getattr(dataset, "features", None) or {}
     names: list[str] = next((features[c].names for c in _LABEL_COLUMNS if hasattr(features.get(c), "names")), [])
     ours = [id2label[index] for index in sorted(id2label)]
     if names != ours and sorted(names) == sorted(ours) and names:
-        warn(
+        raise InputError(
             f"The data set's classes are {listing(names)}, but the model's are {listing(ours)}. "
             "Reorder them with dataset.align_labels_with_mapping."
         )

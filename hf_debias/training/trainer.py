@@ -16,7 +16,7 @@ from hf_debias.errors import InputError, warn
 from hf_debias.training.arguments import GAPS, GroupRobustTrainingArguments
 from hf_debias.training.checkpoints import last_whole_checkpoint
 from hf_debias.training.evaluation import PredictionLog
-from hf_debias.training.groups import TrainingGroups, label_names, read_training_groups, warn_of_reordered_classes
+from hf_debias.training.groups import TrainingGroups, check_class_order, label_names, read_training_groups
 from hf_debias.training.rows import (
     ROW_NUMBER,
     NumberedRows,
@@ -89,7 +89,7 @@ class GroupRobustTrainer(SharingTrainer):
             return super().get_test_dataloader(test_dataset)
 
     def _row_wrapper(self, dataset: Any) -> Callable[[Any], NumberedRows] | None:
-        warn_of_reordered_classes(dataset, label_names(self.model))
+        check_class_order(dataset, label_names(self.model))
         groups = self._groups_of(dataset)
         cells = groups.cells if groups else read_group_cells(dataset, self.args.group_column)
         return None if cells is None else partial(NumberedRows, group_cells=cells)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from hf_debias.data.prompts import read_prompts
-from hf_debias.encoders.language_model import check_endpoint
+from hf_debias.encoders.endpoint import check_endpoint
 from hf_debias.encoders.loading import public_name
 from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.errors import InputError

@@ -7,7 +7,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 from transformers import BertForSequenceClassification, pipeline
 
-from hf_debias import DebiasWarning, InputError, audit
+from hf_debias import InputError, audit
 
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
 
@@ -220,7 +220,7 @@ def test_each_label_gets_its_own_scores(scores):
 def test_a_doubtful_order_of_scores_is_never_taken_in_silence():
     with pytest.raises(InputError, match="'score_rude' is named after the label 'rude'"):
         audit(references={"toxic": Y, "rude": RUDE}, scores={"score_rude": RUDE_SCORES, "tox": S}, groups=G)
-    with pytest.warns(DebiasWarning, match="sorted order of the labels: 'rude'"):
+    with pytest.raises(InputError, match="Name each column after its label"):
         audit(references=as_sets(Y, RUDE), scores=np.column_stack([S, RUDE_SCORES]), groups=G)
 
 
@@ -232,8 +232,9 @@ def test_a_column_may_share_its_name_with_the_positive_class():
 
 def test_a_pipelines_confidence_is_not_taken_for_a_score_in_silence():
     arguments = {"predictions": np.greater_equal(S, 0.5).astype(int), "references": Y, "groups": G}
-    assert any("confidence" in each for each in audit(scores=np.maximum(S, np.subtract(1, S)), **arguments).warnings)
-    assert not any("confidence" in each for each in audit(scores=0.5 + np.divide(S, 2), **arguments).warnings)
+    with pytest.raises(InputError, match="confidence in the prediction"):
+        audit(scores=np.maximum(S, np.subtract(1, S)), **arguments)
+    assert audit(scores=0.5 + np.divide(S, 2), **arguments).ranking == audit(scores=S, **arguments).ranking
 
 
 def test_fractions_in_a_list_per_row_are_identities():

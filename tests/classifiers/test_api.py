@@ -6,7 +6,7 @@ import torch
 from datasets import Dataset
 from transformers import AutoModelForSequenceClassification, pipeline
 
-from hf_debias import InputError
+from hf_debias import InputError, audit
 from hf_debias.classifiers.api import predict
 from tests.classifiers.tiny_models import save, tiny_model, word_tokenizer
 
@@ -57,6 +57,19 @@ def test_two_outputs_of_one_name_keep_their_columns(constant):
     [row] = predict(constant(logits, id2label={0: "crane", 1: "duck", 2: "crane"}), ["w1"])
     scores = {"score_crane (0)": 0.2, "score_duck": 0.3, "score_crane (2)": 0.5}
     assert row == pytest.approx({"text": "w1", "prediction": "crane", "prediction_index": 2, **scores})
+
+
+def test_a_sigmoid_model_must_say_that_it_is_one(constant):
+    cure = 'add "problem_type": "multi_label_classification" to its config.json'
+    with pytest.raises(InputError, match=f"(?i)says no to all.*{cure}"):
+        predict(constant([-6.0, -8.0]), ["w1"])
+    assert predict(constant([-6.0, -8.0], problem_type="single_label_classification"), ["w1"])[0]["prediction"]
+    assert predict(constant([-5.0] * 150), ["w1"])[0]["prediction"]
+    with pytest.raises(InputError, match=f"(?i)sigmoid.*{cure}"):
+        predict(pipeline("text-classification", constant([0.0, 1.0]), function_to_apply="sigmoid"), ["w1"])
+    rows = {"text": ["w1", "w2"], "label": [["LABEL_0", "LABEL_1"], []], "g": ["a", "b"]}
+    with pytest.raises(InputError, match=cure):
+        audit(rows, model=constant([0.0, 1.0]), group_column="g")
 
 
 def test_a_regression_gives_its_number(constant):

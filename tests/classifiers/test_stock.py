@@ -76,6 +76,14 @@ def test_a_decoder_needs_no_agreement_on_the_padding_token(kind, in_config, in_t
     assert (model.config.pad_token_id, tokenizer.pad_token) == (in_config, in_tokenizer)
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_weights_in_half_precision_are_run_in_float32_and_stay_as_they_are(dtype, tmp_path, empty_cache):
+    model, tokenizer, rows = tiny_model("bert").to(dtype), word_tokenizer(), random_rows(random.Random(0), 1)
+    classifier = load_classifier(save(tmp_path, model, tokenizer))
+    np.testing.assert_allclose(classifier.predict(rows).scores, alone(model.float(), tokenizer, rows), atol=2e-5)
+    assert classifier.model.dtype == dtype
+
+
 def test_threads_do_not_share_a_model_that_changes_itself():
     """BigBird drops its sparse attention for good once it meets a short text."""
     model, tokenizer, rows = tiny_model("big_bird"), word_tokenizer(), random_rows(random.Random(0), 1)
@@ -133,6 +141,7 @@ def batch_sizes(monkeypatch, empty_cache):
 
 def test_logits_and_features_are_cached_and_follow_the_weights(tmp_path, batch_sizes):
     classifier = load_classifier(save(tmp_path, tiny_model("bert"), word_tokenizer()))
+    batch_sizes.clear()  # of the texts that try the model
     rows, layer = [("w1 " * 99,), ("w2",), ("w1 " * 99,)], classifier.model.classifier
     for _ in range(3):
         with pytest.warns(DebiasWarning, match="2 of 3 texts were longer"):

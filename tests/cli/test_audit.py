@@ -37,7 +37,16 @@ def test_untidy_cells_give_the_clean_result(audit):
 
 
 def test_a_stray_label_is_pointed_out(audit):
-    assert "Never predicted: '#REF!'" in audit(label=["#REF!", *TABLE["label"][1:]]).stderr
+    assert "Never predicted: '11'" in audit(label=["11", *TABLE["label"][1:]]).stderr
+
+
+def test_an_escape_code_in_a_columns_name_is_printed_as_text(run_cli, write_csv):
+    name = "\x1b[2J\x9b31m\x1b]0;style"
+    path = write_csv("a.csv", {"label": [0, 1] * 4, name + "p": [0, 1] * 4, name: [name, name, "b", "b"] * 2})
+    for column, status in ((name, 0), ("absent", 2)):
+        result = run_cli("audit", path, "--group-column", column, "--prediction-column", name + "p")
+        printed = result.stdout + result.stderr
+        assert (result.status, "]0;style" in printed, {"\x1b", "\x9b"}.intersection(printed)) == (status, True, set())
 
 
 def test_warnings_stay_out_of_the_json(audit):

@@ -57,7 +57,11 @@ def test_rows_keep_their_order_and_late_columns(predict, tiny_classifier, review
 def test_each_warning_comes_once_with_its_total(predict, tmp_path):
     rows = ["good,é", ",é", "bad " * 50 + ",é"] * 5
     (tmp_path / "in.csv").write_bytes("\n".join(["text,prediction", *rows]).encode() + b"\xff")
-    warnings = [line for line in predict(tmp_path / "in.csv").stderr.splitlines() if "Warning" in line]
+    warnings = [
+        line
+        for line in predict(tmp_path / "in.csv", "out.csv", "--encoding", "utf-8").stderr.splitlines()
+        if "Warning" in line
+    ]
     parts = ["1 broken", "row 3, column 'text' has no text (5 such", "previous_prediction", "5 of 15 texts"]
     assert [part in warning for part, warning in zip(parts, warnings, strict=True)] == [True] * 4
 

@@ -23,9 +23,26 @@ def test_an_unquoted_tsv_under_a_title_keeps_its_rows(tmp_path):
     assert read_table(path, expect=["text", "label"]).columns["text"] == TEXTS
 
 
-@pytest.mark.parametrize(("header", "end"), [("text", ""), ("text\tlabel\tnote", "\tpos")])
-def test_a_tsv_whose_quotes_may_swallow_rows_is_warned_of(header, end, tmp_path):
-    path = written(tmp_path / "a.tsv", header + "\n" + "".join(f"{text}{end}\n" for text in TEXTS))
+def test_an_unquoted_tsv_whose_rows_are_shorter_than_its_header_keeps_them(tmp_path):
+    path = written(tmp_path / "a.tsv", "text\tlabel\tnote\n" + "".join(f"{text}\tpos\n" for text in TEXTS))
+    assert read_table(path, expect=["text"]).columns["text"] == TEXTS
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.tsv", 'text\tlabel\n"two\nlines"\t0\n"a" b\t1\n', "line 4 has a quotation mark out of place"),
+        ("a.csv", 'text,label\nx,0\ny,1\n"a,0\nb 5",1\n', "row 4: a quoted cell runs on for 2 lines"),
+        ("a.csv", "text,label\na,1\nb,0\nTotal,1\n", "row 4 may be a total"),
+    ],
+)
+def test_rows_that_can_be_read_in_two_ways_are_refused(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read_table(written(tmp_path / name, content), expect=["text", "label"])
+
+
+def test_a_tsv_whose_quotes_may_swallow_rows_is_warned_of(tmp_path):
+    path = written(tmp_path / "a.tsv", "\n".join(["text", *TEXTS]))
     with pytest.warns(DebiasWarning, match="line 4 ends a quoted cell"):
         read_table(path, expect=["text"])
 

@@ -52,13 +52,21 @@ def test_a_little_cyrillic_among_english_is_not_read_as_accents(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("texts", "saved_in", "encoding"),
-    [(["né à Zürich"], "utf-8", "UTF8"), (["né", *FILLER, "à"], "utf-8", None), (["words " * 9], "utf-8-sig", None)],
+    ("texts", "saved_in"), [(["né à Zürich"], "utf-8"), (["né", *FILLER, "à"], "utf-8"), (["words " * 9], "utf-8-sig")]
 )
-def test_damaged_utf8_keeps_its_sound_characters(tmp_path, texts, saved_in, encoding):
+def test_damaged_utf8_is_read_only_on_request(tmp_path, texts, saved_in):
     path = written(tmp_path, texts, saved_in, b"it\xe2\x80s\n")
-    with pytest.warns(DebiasWarning, match="not valid UTF-8. It was read as such.* 1 broken"):
-        assert read_table(path, encoding=encoding).columns == {"text": [*texts, "it\ufffds"]}
+    with pytest.raises(InputError, match=f"1 broken character, from line {len(texts) + 2:,}.*--encoding utf-8"):
+        read_table(path)
+    with pytest.warns(DebiasWarning, match="read as U.FFFD"):
+        assert read_table(path, encoding="UTF8").columns == {"text": [*texts, "it\ufffds"]}
+
+
+@pytest.mark.parametrize("encoding", [None, "utf-8"])
+def test_cyrillic_rows_joined_to_utf8_are_never_garbled(tmp_path, encoding):
+    path = written(tmp_path, ["né à Zürich"] * 300, "utf-8", "Очень хорошая еда\n".encode("cp1251"))
+    with pytest.raises(InputError, match=r"from line 302.*another encoding"):
+        read_table(path, encoding=encoding)
 
 
 @pytest.mark.filterwarnings("error")

@@ -167,7 +167,6 @@ def test_no_row_is_lost(tmp_path, name, content, first_column):
     [
         ("a,1\nb,1\nTotal,2\n", ["a", "b"], "row 4 is a total"),
         ("a,1\nb,1\nGrand total:,\n", ["a", "b"], "row 4 is a total"),
-        ("a,1\nb,0\nTotal,1\n", ["a", "b", "Total"], "row 4 was read as data"),
         ("(words),[0/1]\na,1\nb,0\n", ["a", "b"], "row 2 holds units"),
     ],
 )

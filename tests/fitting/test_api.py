@@ -148,7 +148,7 @@ def test_pairs_are_read_as_pairs(fit, reviews, tmp_path):
     ("style", "skew", "message"),
     [
         ({"a": "the food", "b": "the food"}, 0.9, "separates nothing|little or nothing"),
-        ({"a": {"keywords": ["zebra"]}, "b": {"keywords": []}}, 0.9, "no row was given 'a'. Check the keywords"),
+        ({"a": {"keywords": ["bad"]}, "b": {"keywords": ["bad"]}, "c": {"keywords": []}}, 0.9, "no row was given 'b'"),
         (KEYWORDS["style"], 1.0, "nothing tells the shortcut from the label"),
         ({"a": {"keywords": ["bad"]}, "b": {"keywords": []}}, 0.9, "Empty groups of 'style': 'ok / a'"),
     ],
@@ -205,11 +205,21 @@ def test_audit_reads_the_columns_that_a_model_was_fitted_on(fit, reviews):
 
 
 @pytest.mark.parametrize("mark", ["NA", "-1", "?"])
-def test_marks_of_a_missing_label_do_not_become_a_class_unnoticed(fit, reviews, mark):
+def test_marks_of_a_missing_label_do_not_become_a_class(fit, reviews, mark):
     columns = reviews()
     columns["label"][5:9] = [mark] * 4
-    with pytest.warns(DebiasWarning, match="row 6.*4 such in all.*missing label"):
+    with pytest.raises(InputError, match=r"row 6.* a missing (label|value)"):
         fit(columns, None, method="erm")
+    prompts = {"labels": {"ok": "good", "toxic": "bad", mark: "food"}}
+    assert (
+        mark
+        in fit(columns, prompts, method="erm", eval_data=reviews(9, seed=1) | {"label": [mark] * 9}).config.label2id
+    )
+
+
+def test_a_typing_error_does_not_become_a_class(fit, reviews):
+    with pytest.raises(InputError, match="row 1, column 'label': no other row has the label 'toxc'"):
+        fit(reviews() | {"label": ["toxc", *reviews()["label"][1:]]}, None, method="erm")
 
 
 @pytest.mark.parametrize("scores", [[0.0, 0.83, 1.0, 0.2] * 50, [row / 200 for row in range(200)], ["0,83", "1"] * 100])

@@ -53,6 +53,6 @@ def test_training_groups_that_teach_the_validation_rows_are_recorded(fit, held_o
 
 
 def test_other_values_in_the_evaluation_rows_are_pointed_out(run, held_out):
-    held_out["style"][:3] = ["NA"] * 3
-    with pytest.warns(DebiasWarning, match="has 'NA' beside 'old'.*further groups"):
+    held_out["style"][:3] = ["odd"] * 3
+    with pytest.warns(DebiasWarning, match="has 'odd' beside 'old'.*further groups"):
         run(eval_data=held_out)

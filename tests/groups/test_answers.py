@@ -3,6 +3,7 @@
 import re
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import openpyxl
 import pandas as pd
@@ -153,4 +154,9 @@ def test_answers_follow_their_rows_and_those_that_no_longer_fit_are_counted(tmp_
     edited = examples_of([TEXTS[1], "edited", TEXTS[0]])
     assert Answers(path).replies(edited, STYLE).tolist() == [1, UNASKED, 0]
     with pytest.warns(DebiasWarning, match="1 of the 3 answers"):
-        Answers(path).warn_if_foreign(edited, [STYLE])
+        Answers(path).check_fit(edited, [STYLE], asking=False)
+    other = replace(STYLE, name="tone")
+    with pytest.raises(InputError, match="None of the 4 questions"):
+        Answers(path).check_fit(edited, [other], asking=False)
+    with pytest.warns(DebiasWarning, match="3 of the 3 answers"):
+        Answers(path).check_fit(edited, [other], asking=True)

@@ -73,7 +73,7 @@ def test_negated_prompts_are_warned_of(fit):
         ({}, {"group_column": "text"}, "is the text column"),
         ({"site": list(range(200))}, {"group_column": "site"}, "too many for groups"),
         ({"site": ["a", None] * 100}, {"group_column": "site"}, "only the value 'a'"),
-        ({"style": ["old", "NA"] * 100}, {"group_column": "style"}, "row 2.*holds 'NA'.*leave a cell empty"),
+        ({"style": ["old", "odd"] * 100}, {"group_column": "style"}, "row 2.*holds 'odd'.*leave a cell empty"),
         ({}, {"group_column": "style", "assignment": "refined"}, "prompts alone"),
         ({}, {"prompts": None}, "--group-column"),
     ],

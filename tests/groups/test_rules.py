@@ -127,3 +127,27 @@ def test_add_groups_cuts_every_split_alike():
     splits = DatasetDict(test=split([1, 2]), train=split(range(1, 11)))
     grouped = hf_debias.add_groups(splits, {"confounders": {"length": {"measure": "length"}}}, verbose=False)
     assert list(grouped["test"]["group"]) == ["at most 4"] * 2
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ({"keywords": ["thou, hath"]}, r"= \['thou', 'hath'\]"),
+        ({"keywords": ["art", "thou|hath"]}, "own quotes"),
+        ({"keywords": ["tho", "zebra"]}, "whole words"),
+        ({"pattern": "zebras?"}, "matches the pattern"),
+    ],
+)
+def test_keywords_that_match_no_row_are_refused_before_encoding(fit, reviews, empty_cache, rule, message):
+    prompts = {"confounders": {"era": {"old": rule, "new": {"keywords": []}}}}
+    with pytest.raises(InputError, match=message):
+        fit(prompts=prompts)
+    with pytest.raises(InputError, match=message):
+        hf_debias.audit(reviews(), prediction_column="label", prompts=prompts)
+    assert not empty_cache.exists()
+
+
+def test_some_keywords_may_be_absent_and_all_from_held_out_rows(fit):
+    prompts = {"confounders": {"era": {"old": {"keywords": ["zebra", "thou"]}, "new": {"keywords": []}}}}
+    model = fit(prompts=prompts, eval_data={"text": ["good", "bad"], "label": ["ok", "toxic"]})
+    assert model.config.fit_settings["assignment"] == {"era": "keywords"}

@@ -312,9 +312,9 @@ def test_any_slice_can_be_predicted(make_trainer, tokenized):
     assert len(trainer.predict(rows.remove_columns("label").map(lambda _: {"group": None})).predictions) == 4
 
 
-def test_classes_in_another_order_than_the_models_get_a_warning(make_trainer, tokenized):
+def test_classes_in_another_order_than_the_models_are_refused(make_trainer, tokenized):
     swapped = tokenized().cast_column("label", ClassLabel(names=["POSITIVE", "NEGATIVE"]))
-    with pytest.warns(DebiasWarning, match="align_labels_with_mapping"):
+    with pytest.raises(InputError, match="align_labels_with_mapping"):
         make_trainer().evaluate(swapped)
 
 
