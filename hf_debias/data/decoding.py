@@ -18,6 +18,9 @@ _BLOCK = 1 << 16
 _SAMPLE_BLOCK, _SAMPLE_BLOCKS = 256, 256
 _LOST_WORD, _MOST_BROKEN = "\ufffd" * 3, 100
 _OTHER_SCRIPT = re.compile(r"\b[^\W\da-zA-Z_]{2,}\b")  # accents alone make no word; Cyrillic or Greek, misread, do
+_NOT_WESTERN = re.compile(  # a whole word of accented letters, or UTF-8's accents and quotes
+    rb"(?<![A-Za-z\xc0-\xff])[\xc0-\xff]{3,}(?![A-Za-z\xc0-\xff])|\xc3[\xa0-\xbf]|\xe2\x80[\x80-\xbf]"
+)
 _FIX = "If it is in another encoding, save it as UTF-8, or name a table's with --encoding (encoding=)."
 
 
@@ -80,7 +83,9 @@ def _guess(name: str, file: BinaryIO) -> str:
     western = sample.decode("cp1252", "replace")
     is_western = sample.decode(guess, "replace") == western
     # Among English texts, a detector overlooks a column in another script.
-    if not is_western or 2 * sum(map(len, _OTHER_SCRIPT.findall(western))) > _not_ascii(western):
+    is_other_script = 2 * sum(map(len, _OTHER_SCRIPT.findall(western))) > _not_ascii(western)
+    file.seek(0)  # a few such rows may follow many with curly quotes, which all the Windows encodings share
+    if not is_western or is_other_script or any(map(_NOT_WESTERN.search, iter(partial(file.read, _BLOCK), b""))):
         likely = "cp1251" if is_western else guess
         raise InputError(
             f"{name} is neither UTF-8 nor Windows-1252. Save it as UTF-8, or name a table's encoding, such as "

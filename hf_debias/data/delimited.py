@@ -18,6 +18,7 @@ from hf_debias.errors import InputError, warn
 from hf_debias.limits import MAX_CELL_LENGTH
 
 _HEAD = 1 << 20
+_FENCE = "```"  # which ends a table that was copied from a chat
 _SAMPLE_ROWS, _MOST_LABELS = 200, 20
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?")
@@ -74,6 +75,8 @@ def _rows(name: str, file: TextIO, dialect: dict[str, Any], usual: list[set[str]
                 warned |= _may_swallow_rows(f"{name}, row {number}", row, usual, dialect, quiet=warned)
             if "'" in joined and "quoting" not in dialect:
                 row = [unescape_cell(cell) if cell[:1] == "'" else cell for cell in row]
+            if width > 1 and len(row) == 1 and joined.strip() == _FENCE:
+                continue
             if joined.strip(" \t\n\xa0\x1a\ufeff\u3000") or (width == 1 and row == [""]):  # written as ""
                 yield number, row, len(joined)
     except csv.Error as error:

@@ -59,7 +59,7 @@ class Answers:
 
     def replies(self, examples: Examples, confounder: Confounder) -> Tensor:
         """Each row's value [n], or `SKIPPED`, `OPEN` (asked, and still blank) or `UNASKED`."""
-        name = column_key(confounder.name)
+        name = value_key(confounder.name)
         by_id = {key[0]: self._reply(key, confounder) for key in self._entries if key[1] == name}
         if not by_id:
             return torch.full_like(examples.labels, UNASKED)
@@ -76,7 +76,7 @@ class Answers:
                 f"now reads, and the confounder {listing(each.name for each in confounders)}. Check that it is the "
                 "right file, add --ask N for new questions, or leave out --answers."
             )
-        ids, names = set(examples.ids), {column_key(each.name) for each in confounders}
+        ids, names = set(examples.ids), {value_key(each.name) for each in confounders}
         given = [key for key, entry in self._entries.items() if not is_missing(entry["answer"])]
         if unused := sum(row not in ids or name not in names for row, name in given):
             warn(
@@ -86,7 +86,7 @@ class Answers:
 
     def note(self, examples: Examples, row: int, confounder: Confounder, answer: str | None) -> None:
         """Take down a value, `SKIP`, or None for an open question. `save` writes it."""
-        key = examples.ids[row], column_key(confounder.name)
+        key = examples.ids[row], value_key(confounder.name)
         if key not in self._entries:
             if copy := self._image_copy(examples, row):
                 with staged(copy) as draft:
@@ -184,4 +184,4 @@ def _is_same(one: object, other: object) -> bool:
 
 
 def _key(entry: Entry) -> Key:
-    return value_key(entry.get("id")), column_key(entry.get("confounder"))
+    return value_key(entry.get("id")), value_key(entry.get("confounder"))

@@ -46,6 +46,12 @@ def test_other_encodings_are_never_garbled_and_the_message_names_the_cure(tmp_pa
     assert read_table(path, encoding=advised).columns["text"][-1] == text
 
 
+@pytest.mark.parametrize("last", ["Очень хорошо".encode("cp1251"), "café".encode()])
+def test_a_late_row_in_another_encoding_is_not_read_as_windows_1252(tmp_path, last):
+    with pytest.raises(InputError, match="neither UTF-8 nor Windows-1252"):
+        read_table(written(tmp_path, ["\u201cNice\u201d and really good\u2026"] * 4000, "cp1252", last))
+
+
 def test_a_little_cyrillic_among_english_is_not_read_as_accents(tmp_path):
     with pytest.raises(InputError, match="--encoding"):
         read_table(written(tmp_path, ["the food was good and the place was not bad " * 9 + "Москва"] * 9, "cp1251"))

@@ -154,8 +154,9 @@ def test_spellings_of_one_value_are_unified():
         ("t.csv", "review,kind\na,photo\nb,text\nc,text\n", ["a", "b", "c"]),
         ("t.tsv", 'text\tlabel\n"a\t0\nb\t1\nc"\t0\n', ['"a', "b", 'c"']),
         ("t.csv", 'text\ngood\n""\n\nbad\n', ["good", "", "bad"]),
+        ("t.csv", "```csv\ntext,label\ngood,0\n```\n", ["good"]),
     ],
-    ids=["a cell that says text", "stray quotes in TSV", "an empty text alone in its row"],
+    ids=["a cell that says text", "stray quotes in TSV", "an empty text alone in its row", "a Markdown fence"],
 )
 def test_no_row_is_lost(tmp_path, name, content, first_column):
     (tmp_path / name).write_text(content)

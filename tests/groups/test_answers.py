@@ -149,6 +149,12 @@ def test_numbers_that_a_spreadsheet_rewrote_are_read(tmp_path):
     assert Answers(path).replies(ROWS, sites)[[0, 1, 4]].tolist() == [1, 0, 2]
 
 
+def test_a_confounders_name_may_be_retyped(tmp_path):
+    answer(Answers(path := tmp_path / "a.csv"), {0: "new"})
+    pd.read_csv(path).assign(confounder="Style.").to_csv(path, index=False)
+    assert Answers(path).replies(ROWS, STYLE)[0] == 1
+
+
 def test_answers_follow_their_rows_and_those_that_no_longer_fit_are_counted(tmp_path):
     answer(Answers(path := tmp_path / "a.csv"), {0: "old", 1: "new", 2: "new", 3: None})
     edited = examples_of([TEXTS[1], "edited", TEXTS[0]])
