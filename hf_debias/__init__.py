@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from hf_debias.models.modeling_prift_image import PriftForImageClassification
     from hf_debias.repairing.api import repair
     from hf_debias.reporting.report import Report
+    from hf_debias.scanning.api import scan
+    from hf_debias.scanning.report import Scan
     from hf_debias.training.arguments import GroupRobustTrainingArguments
     from hf_debias.training.trainer import GroupRobustTrainer
     from hf_debias.zeroshot.api import zero_shot
@@ -50,6 +52,7 @@ __all__ = [
     "PriftForSequenceClassification",
     "PriftImageConfig",
     "Report",
+    "Scan",
     "add_groups",
     "audit",
     "compare",
@@ -59,6 +62,7 @@ __all__ = [
     "make_compute_metrics",
     "predict",
     "repair",
+    "scan",
     "zero_shot",
 ]
 
@@ -75,6 +79,7 @@ _MODULE_OF = {
     "PriftForSequenceClassification": "models.modeling_prift",
     "PriftImageConfig": "models.configuration_prift_image",
     "Report": "reporting.report",
+    "Scan": "scanning.report",
     "add_groups": "fitting.group_column",
     "audit": "auditing.api",
     "compare": "comparing.api",
@@ -84,6 +89,7 @@ _MODULE_OF = {
     "make_compute_metrics": "auditing.trainer_metrics",
     "predict": "classifiers.api",
     "repair": "repairing.api",
+    "scan": "scanning.api",
     "zero_shot": "zeroshot.api",
 }
 

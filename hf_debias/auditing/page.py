@@ -1,29 +1,23 @@
 """A report as HTML that needs no script, font or file from elsewhere."""
 
-import base64
-import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 
 from hf_debias.auditing import wording
+from hf_debias.auditing.environment import page_environment
 from hf_debias.auditing.results import FIGURES, AuditResult
 from hf_debias.auditing.threshold_chart import ThresholdChart
-from hf_debias.data.images import open_image
-from hf_debias.errors import InputError
 from hf_debias.scoring import before_after_text
 from hf_debias.scoring.before_after import BeforeAfter
 from hf_debias.scoring.measures import MEASURES
-from hf_debias.terminal import one_line
-from hf_debias.version import __version__
 
 _SHOWN_GROUPS = 100
 _SHOWN_LABELS = 30
-_THUMBNAIL = (224, 224)
 
 
 @dataclass(frozen=True)
@@ -108,24 +102,8 @@ def _accuracy_chart(report: AuditResult) -> dict[str, Any]:
 
 @cache
 def _environment() -> Environment:
-    loader = PackageLoader("hf_debias.auditing")
-    environment = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.globals |= {"say": wording, "figures": FIGURES, "measures": MEASURES, "version": __version__}
+    environment = page_environment("hf_debias.auditing")
+    environment.globals |= {"say": wording, "figures": FIGURES, "measures": MEASURES}
     environment.globals |= {"accuracy_chart": _accuracy_chart, "threshold_chart": ThresholdChart.of}
     environment.globals["changes"] = before_after_text
-    environment.filters |= {"one_line": one_line, "thumbnail": _thumbnail}
     return environment
-
-
-def _thumbnail(source: Any) -> str | None:
-    """A small copy of an image as a data address, or None if it cannot be read."""
-    try:
-        image = open_image(source)
-    except InputError:
-        return None
-    image.thumbnail(_THUMBNAIL)
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=80)
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

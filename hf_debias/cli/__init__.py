@@ -24,6 +24,7 @@ from hf_debias.cli.discover import discover
 from hf_debias.cli.fit import fit
 from hf_debias.cli.predict import predict
 from hf_debias.cli.repair import repair
+from hf_debias.cli.scan import scan
 from hf_debias.cli.sharing import export, push
 from hf_debias.cli.zero_shot import zero_shot
 from hf_debias.comparing import FILES as COMPARISON_FILES
@@ -69,7 +70,7 @@ class CheckedCommand(TyperCommand):
 
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, discover, repair, fit, zero_shot, predict, audit, compare, push, export, cache):
+for command in (scan, demo, discover, repair, fit, zero_shot, predict, audit, compare, push, export, cache):
     app.command(cls=CheckedCommand)(command)
 
 

@@ -1,9 +1,8 @@
 """`hf-debias discover`."""
 
 import json
-import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -19,6 +18,7 @@ from hf_debias.cli.options import (
     Precision,
     Prefix,
     TextColumns,
+    next_command,
 )
 from hf_debias.data.outputs import check_output_file
 from hf_debias.discovery import DEFAULT_CANDIDATES, sheet_beside
@@ -105,20 +105,13 @@ def discover(
             "--backbone": backbone,
         }
         if model is None:
-            command = _command(
+            command = next_command(
                 ["fit", train], options | {"--prefix": prefix, "--max-length": max_length, "--out": "fitted"}
             )
         else:
-            command = _command(["repair", model, train], options | {"--out": "repaired"})
+            command = next_command(["repair", model, train], options | {"--out": "repaired"})
         for line in _save(found, out, html, command, overwrite=overwrite):
             console(stderr=as_json).print(line, soft_wrap=True)
-
-
-def _command(arguments: list[str], options: dict[str, Any]) -> str:
-    """The next step, with the options that it must share with this one."""
-    given = ((flag, value) for flag, each in options.items() for value in (each if isinstance(each, list) else [each]))
-    flags = (word for flag, value in given if value is not None for word in (flag, str(value)))
-    return shlex.join(["hf-debias", *arguments, *flags])
 
 
 def _save(found: "Discovery", out: Path | None, html: Path | None, command: str, *, overwrite: bool) -> list[str]:

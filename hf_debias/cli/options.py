@@ -1,7 +1,8 @@
 """Options that several subcommands share."""
 
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -63,9 +64,17 @@ ImageColumn = Annotated[
     str | None, Option("--image-column", metavar="NAME", help="The column with images or their paths.")
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what an earlier run wrote to --out.")]
+ShowOffensive = Annotated[bool, Option("--show-offensive", help="Also print texts that may be offensive.")]
 
 DATA_HELP = "A table (CSV, TSV, JSON, Parquet, Arrow or xlsx; packed or in shards), a saved or a Hub dataset."
 EXAMPLES_HELP = f"{DATA_HELP} Or a folder of images."
+
+
+def next_command(arguments: list[str], options: dict[str, Any]) -> str:
+    """The next step, with the options that it must share with this one."""
+    given = ((flag, value) for flag, each in options.items() for value in (each if isinstance(each, list) else [each]))
+    flags = (word for flag, value in given if value is not None for word in (flag, str(value)))
+    return shlex.join(["hf-debias", *arguments, *flags])
 
 
 def beside(out: Path, ending: str) -> Path:

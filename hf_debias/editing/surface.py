@@ -3,7 +3,7 @@
 The wordings here are for training. `scan` has others, so that it judges a repair on what that never saw.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from random import Random
 
 import regex
@@ -34,26 +34,6 @@ _FILLERS = (
 )  # fmt: skip
 
 
-def recased(text: str, random: Random) -> str:
-    """In lower case, in capitals, or with a capital to each word."""
-    changed = [each for each in (text.lower(), text.upper(), _each_word_capital(text)) if each != text]
-    return random.choice(changed or [text])
-
-
-def repunctuated(text: str, random: Random) -> str:
-    """With or without its full stop, its commas, its curly apostrophes or spaces before its marks.
-
-    Question and exclamation marks stay, since they mean something.
-    """
-    variants = (
-        _LAST_STOP.sub("", text) if _LAST_STOP.search(text) else f"{text}." if text[-1:].isalnum() else text,
-        text.replace(", ", " "),
-        regex.sub(r"(?<=\w)['\u2019](?=\w)", lambda match: "\u2019" if match[0] == "'" else "'", text),
-        _MARK.sub(r" \1", text),
-    )
-    return random.choice([each for each in variants if each != text and each.strip()] or [text])
-
-
 def mistyped(text: str, random: Random) -> str:
     """With a letter dropped, doubled, moved or missed for the next key, about once a line."""
     words = list(_LONG_WORD.finditer(text))
@@ -76,6 +56,22 @@ def followed_by(wordings: Sequence[str], most: int = 1) -> Edit:
     return lambda text, random: " ".join([text, *random.sample(wordings, random.randint(1, most))])
 
 
+def _one_of(changes: Mapping[str, Callable[[str], str]]) -> Edit:
+    def edit(text: str, random: Random) -> str:
+        changed = (change(text) for change in changes.values())
+        return random.choice([each for each in changed if each != text] or [text])
+
+    return edit
+
+
+def _other_ending(text: str) -> str:
+    return f"{text}." if text[-1:].isalnum() else _LAST_STOP.sub("", text) or text
+
+
+def _other_apostrophes(text: str) -> str:
+    return regex.sub(r"(?<=\w)['\u2019](?=\w)", lambda match: "\u2019" if match[0] == "'" else "'", text)
+
+
 def _each_word_capital(text: str) -> str:
     return regex.sub(r"(?<!\S)\w", lambda match: match[0].upper(), text)  # str.title would write "It'S"
 
@@ -89,9 +85,21 @@ def _next_key(letter: str, random: Random) -> str:
     return key.upper() if letter.isupper() else key
 
 
+CASES: dict[str, Callable[[str], str]] = {
+    "lower case": str.lower,
+    "capitals": str.upper,
+    "title case": _each_word_capital,
+}
+# Question and exclamation marks stay, since they mean something.
+PUNCTUATIONS: dict[str, Callable[[str], str]] = {
+    "full stop dropped or added": _other_ending,
+    "no commas": lambda text: text.replace(", ", " "),
+    "other apostrophes": _other_apostrophes,
+    "spaces before marks": lambda text: _MARK.sub(r" \1", text),
+}
 EDITS: dict[str, Edit] = {
-    "case": recased,
-    "punctuation": repunctuated,
+    "case": _one_of(CASES),
+    "punctuation": _one_of(PUNCTUATIONS),
     "typos": mistyped,
     "greeting": preceded_by(_GREETINGS),
     "signature": followed_by(_SIGNATURES),
