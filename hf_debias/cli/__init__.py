@@ -94,6 +94,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
             _fail(str(error))
         except MemoryError:
             _fail("The memory ran out. Use fewer rows or a smaller model. Finished embeddings stay in the cache.")
+        except RuntimeError as error:
+            if type(error).__name__ != "OutOfMemoryError":  # torch's, which is too slow to import here
+                raise
+            _fail("The device's memory ran out. Free some, choose a smaller model, or empty CUDA_VISIBLE_DEVICES.")
 
 
 def _fail(message: str) -> None:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from hf_debias.encoders.batching import Batch, Tensors
 from hf_debias.encoders.linears import inference_copy, speed_up
 from hf_debias.encoders.precision import BFLOAT16, INT8, embed_in
-from hf_debias.errors import InputError, first_line, warn
+from hf_debias.errors import InputError, first_line
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -86,7 +86,7 @@ class Runner:
                 )
             cosine = (exact @ embed(trial)[0]).item()
         if cosine < _LEAST_COSINE:
-            warn(f"In int8, this encoder's embeddings have a cosine of only {cosine:.2f} to the true ones. {_ADVICE}")
+            raise InputError(f"In int8, the embeddings have a cosine of only {cosine:.2f} to the true ones. {_ADVICE}")
 
     def _own_module(self) -> Any:
         """A copy for each thread, since some models change themselves to suit an input."""

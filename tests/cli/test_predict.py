@@ -5,8 +5,9 @@ import tracemalloc
 
 import pandas as pd
 import pytest
+import torch
 from datasets import ClassLabel, Dataset
-from transformers import pipeline
+from transformers import BertForSequenceClassification, pipeline
 
 import hf_debias
 from hf_debias.classifiers.classifier import Classifier
@@ -144,3 +145,13 @@ def test_the_input_is_never_replaced(run_cli, write_csv, tiny_classifier):
     data = write_csv("a.csv", {"text": ["good"]})
     result = run_cli("predict", tiny_classifier, data, "--out", data, "--overwrite")
     assert (result.status, data.read_text().split()) == (2, ["text", "good"])
+
+
+@pytest.mark.parametrize("step", ["to", "forward"])
+def test_a_device_without_memory_is_one_message_and_status_2(predict, write_csv, empty_cache, monkeypatch, step):
+    def fail(*_, **__):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(BertForSequenceClassification, step, fail)
+    result = predict(write_csv("in.csv", {"text": ["good", "bad"]}))
+    assert (result.status, "CUDA_VISIBLE_DEVICES" in result.stderr) == (2, True)

@@ -64,3 +64,11 @@ def test_tags_are_no_labels(tags, spell):
 def test_tags_are_not_fitted_as_classes(fit, reviews, spell):
     with pytest.raises(InputError, match=r"lists 3 values|a tag for each word"):
         fit(reviews(8) | {"label": [spell(["O", "O", "B-PER"]), spell(["O"])] * 4}, None, method="erm")
+
+
+def test_a_file_gives_the_data_frames_model(fit, reviews, tmp_path):
+    rows = pd.DataFrame(reviews(36)).assign(label=LABELS * 6)
+    rows.to_csv(tmp_path / "a.csv", index=False)
+    found, expected = (fit(data, None, method="erm") for data in (tmp_path / "a.csv", rows))
+    assert set(found.config.label2id) == {"rude", "spam", "it's, odd"}
+    assert all(one.equal(other) for one, other in zip(found.parameters(), expected.parameters(), strict=True))

@@ -7,7 +7,7 @@ import transformers
 from safetensors.torch import load_file
 
 import hf_debias
-from hf_debias import DebiasWarning, InputError
+from hf_debias import InputError
 from hf_debias.encoders import precision, runner
 from hf_debias.encoders.choice import load_encoder
 from hf_debias.encoders.image import ImageEncoder
@@ -128,9 +128,9 @@ def test_cores_share_images_and_keep_their_order(way, image_folders, photos, mon
     assert torch.equal(encoder.embed(pictures)[0], alone)
 
 
-def test_an_encoder_that_int8_distorts_gets_a_warning(tiny_encoder, empty_cache, monkeypatch):
+def test_an_encoder_that_int8_distorts_is_refused(tiny_encoder, empty_cache, monkeypatch):
     monkeypatch.setattr(runner, "_LEAST_COSINE", 1.1)
-    with pytest.warns(DebiasWarning, match="cosine of only"):
+    with pytest.raises(InputError, match="cosine of only"):
         TextEncoder.load(tiny_encoder, backend="onnxruntime").encode(ROWS)
 
 
