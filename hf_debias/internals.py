@@ -27,6 +27,7 @@ PRIVATE_PARTS = {
     "transformers:PreTrainedConfig": ("_attn_implementation",),  # encoders/packing.py
     # encoders/linears.py calls oneDNN as torch's compiler does.
     "torch._inductor.fx_passes.mkldnn_fusion": ("_linear_pointwise", "_reorder_linear_weight"),
+    "torch._inductor.fx_passes.quantization": ("qlinear_pointwise",),  # and so does encoders/int8.py
     # models/ travels without this file, so it uses these itself.
     "transformers.pipelines.base:load_model": ("_from_pipeline",),
     "transformers:PreTrainedModel": ("_supports_sdpa", "_supports_flash_attn", "_keep_in_fp32_modules_strict"),

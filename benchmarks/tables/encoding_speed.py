@@ -1,7 +1,7 @@
 """Encoding beside sentence-transformers for texts, and beside transformers' `pipeline` for images, without the cache.
 
 The contestants take turns, and the median round counts. Times are CPU seconds, so set OMP_NUM_THREADS=1. They leave out
-the set-up of onnxruntime. The encoder is called directly, since no public function returns its embeddings.
+the set-up of openvino. The encoder is called directly, since no public function returns its embeddings.
 """
 
 import os
@@ -21,7 +21,7 @@ from hf_debias.encoders.choice import load_encoder
 from hf_debias.encoders.settings import using_precision
 
 Encode = Callable[[Sequence[Any]], Tensor]
-WAYS = {"float32": ("torch", "float32"), "int8": ("onnxruntime", "auto"), "bfloat16": ("torch", "bfloat16")}
+WAYS = {"float32": ("torch", "float32"), "int8": ("openvino", "auto"), "bfloat16": ("torch", "bfloat16")}
 TEXT_ENCODER, IMAGE_ENCODER = "intfloat/e5-base-v2", "google/siglip-base-patch16-224"
 BATCH_SIZE = 32  # sentence-transformers' default
 

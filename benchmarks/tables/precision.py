@@ -16,7 +16,7 @@ from benchmarks.runs import Fit, figures, predictions
 from benchmarks.sets import DataSet
 
 EXACT = {"precision": "float32"}
-FAST = {"int8": {"backend": "onnxruntime"}, "bfloat16": {"precision": "bfloat16"}}
+FAST = {"int8": {"backend": "openvino"}, "bfloat16": {"precision": "bfloat16"}}
 
 
 @dataclass(frozen=True)

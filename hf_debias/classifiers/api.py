@@ -44,7 +44,7 @@ def predict(
             splits, "test" is taken.
         text_column: The column with the text ("text", or the one that the model was fitted on), or two for pairs.
         image_column: The column with images or their paths ("image" or "file_name").
-        backend: What runs the encoder of a model that `fit` or `zero_shot` made: "torch" or "onnxruntime".
+        backend: What runs the model: "torch", or "openvino", which is faster on a CPU and can flip close calls.
         precision: "auto" (the quickest on this machine), "float32" (exact) or "bfloat16".
         encoding: The text encoding of a file, if it should not be guessed.
     """

@@ -1,7 +1,7 @@
 """The one way to run a classifier, whether of texts or images, ours or anyone's."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,12 +13,13 @@ from torch import Tensor
 from hf_debias.classifiers.functions import FunctionModel
 from hf_debias.classifiers.problem_types import PLAIN_TEXTS, check_plain_logits, is_unstated
 from hf_debias.classifiers.source import ModelSource, is_stock
-from hf_debias.classifiers.stock import Preprocessing, run_stock, stock_id, stock_precision, without_layer
+from hf_debias.classifiers.stock import Preprocessing, run_stock, stock_id, stock_precision, stock_runner, without_layer
 from hf_debias.encoders.cache import fill_outputs
 from hf_debias.encoders.choice import encoder_of
 from hf_debias.encoders.disk_rows import DiskRows, rows_for
 from hf_debias.encoders.encoder import Encoder
-from hf_debias.encoders.runner import can_copy
+from hf_debias.encoders.precision import INT8
+from hf_debias.encoders.runner import Outputs, Runner, can_copy
 from hf_debias.encoders.settings import DEFAULT_BACKEND, announce
 from hf_debias.errors import InputError
 from hf_debias.models.portable import PortableModel
@@ -63,6 +64,7 @@ class Classifier:
     model: Any
     preprocessor: Any
     encoder: Encoder | None = None
+    in_int8: bool = False
 
     @property
     def name(self) -> str:
@@ -93,7 +95,9 @@ class Classifier:
     @property
     def precision(self) -> str:
         """What it is run in."""
-        return stock_precision(self.model) if self.encoder is None else self.encoder.record()["precision"]
+        if self.encoder is not None:
+            return self.encoder.record()["precision"]
+        return INT8 if self.in_int8 else stock_precision(self.model)
 
     @property
     def caches_logits(self) -> bool:
@@ -168,7 +172,7 @@ class Classifier:
     def _fill(self, out: Tensor, model: Any, inputs: Sequence[Any], description: str | None) -> dict[int, str]:
         problems: dict[int, str] = {}
         with progress_bar(description or "", len(inputs), unit=self.unit, show=bool(description)) as bar:
-            for rows, outputs in run_stock(model, self._preprocessing, inputs, problems):
+            for rows, outputs in self._run(model, inputs, problems):
                 out[rows] = outputs
                 bar.update(len(rows))
         return dict(sorted(problems.items()))
@@ -176,8 +180,18 @@ class Classifier:
     def _fill_cached(
         self, out: Tensor | DiskRows, model: Any, outputs: str, inputs: Sequence[Any], description: str | None
     ) -> dict[int, str]:
-        run = partial(run_stock, model, self._preprocessing)
-        return fill_outputs(out, stock_id(model, self._preprocessing, outputs), inputs, run, self.unit, description)
+        model_id = stock_id(model, self._preprocessing, outputs, self.precision)
+        return fill_outputs(out, model_id, inputs, partial(self._run, model), self.unit, description)
+
+    def _run(self, model: Any, inputs: Sequence[Any], problems: dict[int, str]) -> Outputs:
+        is_kept = self.in_int8 and model is self.model
+        runner = self._int8_runner if is_kept else stock_runner(model, self._preprocessing, self.precision)
+        return run_stock(runner, self._preprocessing, inputs, problems)
+
+    @cached_property
+    def _int8_runner(self) -> Runner:
+        """Kept, since quantising takes seconds."""
+        return stock_runner(self.model, self._preprocessing, INT8)
 
 
 def load_classifier(model: Any, backend: str = DEFAULT_BACKEND) -> Classifier:
@@ -186,11 +200,11 @@ def load_classifier(model: Any, backend: str = DEFAULT_BACKEND) -> Classifier:
     loaded, preprocessor = source.load()
     if isinstance(loaded, PortableModel):
         return Classifier(source, loaded, preprocessor, encoder_of(loaded, backend))
-    if backend != DEFAULT_BACKEND:
+    if backend != DEFAULT_BACKEND and (isinstance(loaded, FunctionModel) or not can_copy(loaded)):
         raise InputError(
-            f"The back end {backend!r} runs only models that hf_debias made, unlike {source.name}. Drop --backend."
+            f"The back end {backend!r} needs a model's plain weights, which {source.name} lacks. Drop --backend."
         )
     classifier = Classifier(source, loaded, preprocessor)
     if is_unstated(loaded.config) and not source.takes_images:  # many softmax models of images have only low logits
         check_plain_logits(source.name, classifier.trial(PLAIN_TEXTS)[0])
-    return classifier
+    return replace(classifier, in_int8=backend != DEFAULT_BACKEND)

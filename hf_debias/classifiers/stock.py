@@ -2,7 +2,7 @@
 
 Many architectures let a text's padding or neighbours through: by convolutions, Fourier transforms or pooling, by
 counting special tokens, or by scaling with the batch's maximum. So only architectures that are known to mask exactly
-are batched. Any other runs a text at a time.
+are padded. Any other gets batches of one length, if a trial shows that its rows do not disturb each other.
 """
 
 import inspect
@@ -19,10 +19,19 @@ from torch import Tensor, nn
 
 from hf_debias.classifiers.source import is_stock
 from hf_debias.data.table import Row
-from hf_debias.encoders.batching import Batch, Tensors, image_batches, longest_input, text_batches, truncation_flags
+from hf_debias.encoders.batching import (
+    Batch,
+    Tensors,
+    image_batches,
+    longest_input,
+    neighbours_leak,
+    text_batches,
+    truncation_flags,
+)
 from hf_debias.encoders.cache import effective, fingerprint_of_json, settings_json
+from hf_debias.encoders.calibration import image_samples, text_samples
 from hf_debias.encoders.linears import inference_copy
-from hf_debias.encoders.precision import BFLOAT16, cache_marks
+from hf_debias.encoders.precision import BFLOAT16, INT8, cache_marks
 from hf_debias.encoders.runner import Outputs, Runner, can_copy
 from hf_debias.encoders.settings import asked_precision
 from hf_debias.encoders.truncation import may_be_truncated, report_truncation, warn_of_unknown_tokens
@@ -40,6 +49,7 @@ ADDED_TO_CONFIG = ("fit_settings", "prompts")
 """What `repair` adds to a stock model's config. It has no bearing on the outputs."""
 
 _NO_TOKEN = -1
+_FEWEST_ROWS_FOR_A_TRIAL = 8  # fewer are quicker run one at a time
 _HALVES = (torch.bfloat16, torch.float16)
 
 
@@ -90,13 +100,13 @@ def stock_precision(model: Any) -> str:
     return "float32" if model.dtype in _HALVES else own
 
 
-def stock_id(model: Any, preprocessing: Preprocessing, outputs: str) -> str:
+def stock_id(model: Any, preprocessing: Preprocessing, outputs: str, precision: str) -> str:
     """Identify a model's `outputs` for the cache."""
     config = {key: value for key, value in effective(model.config.to_dict()).items() if key not in ADDED_TO_CONFIG}
     settings = [
         *map(settings_json, (outputs, type(model).__name__, config)),
         *preprocessing.settings,
-        *map(settings_json, cache_marks(stock_precision(model)) + ["widened"] * _is_widened(model)),
+        *map(settings_json, cache_marks(precision) + ["widened"] * _is_widened(model)),
     ]
     return fingerprint_of_json([model], f"[{', '.join(settings)}]")
 
@@ -115,14 +125,22 @@ def without_layer(model: Any, path: str) -> Any:
     return body
 
 
-def run_stock(model: Any, preprocessing: Preprocessing, inputs: Sequence[Any], problems: dict[int, str]) -> Outputs:
-    """The logits of the model's own `forward`. Why it cannot read or run a row is added to `problems`."""
+def stock_runner(model: Any, preprocessing: Preprocessing, precision: str) -> Runner:
+    """What gives the logits of the model's own `forward`, in its `stock_precision` or in int8."""
     if _is_widened(model):
         model = inference_copy(model, model.device).float()
-    runner = Runner(model, _logits, stock_precision(model), attrgetter("base_model"))
+    runner, reader = Runner(model, _logits, precision, attrgetter("base_model")), preprocessing.reader
+    if precision == INT8:
+        samples = image_samples(reader) if preprocessing.images else text_samples(reader, preprocessing.max_length)
+        runner.quantise(model.config.model_type, samples)
+    return runner
+
+
+def run_stock(runner: Runner, preprocessing: Preprocessing, inputs: Sequence[Any], problems: dict[int, str]) -> Outputs:
+    """The logits from a `stock_runner`. Why it cannot read or run a row is added to `problems`."""
     if preprocessing.images:
-        pixels = image_batches(preprocessing.reader, inputs, runner.device, problems, alone=not is_stock(model))
-        return runner.run(pixels)
+        alone = runner.precision == INT8 or not is_stock(runner.module)
+        return runner.run(image_batches(preprocessing.reader, inputs, runner.device, problems, alone=alone))
     return _run_texts(runner, preprocessing, inputs, problems)
 
 
@@ -132,20 +150,22 @@ def _is_widened(model: Any) -> bool:
 
 def _run_texts(runner: Runner, preprocessing: Preprocessing, rows: Sequence[Row], problems: dict[int, str]) -> Outputs:
     model, tokenizer = runner.module, preprocessing.reader
-    batched = is_stock(model) and can_copy(model) and model.config.model_type in BATCHED
+    known = is_stock(model) and can_copy(model) and model.config.model_type in BATCHED
     # A decoder reads its last token that is not the config's padding, whatever the tokenizer pads with.
-    pad = model.config.pad_token_id if batched else None
-    if batched and pad is None and hasattr(model, "score"):  # it would refuse even a batch that needs no padding
-        model.config.pad_token_id = _NO_TOKEN
+    pad = model.config.pad_token_id if known else None
+    if can_copy(model) and hasattr(model, "score") and getattr(model.config, "pad_token_id", _NO_TOKEN) is None:
+        model.config.pad_token_id = _NO_TOKEN  # it would refuse even a batch that needs no padding
     can_pad = pad is not None and 0 <= pad < model.config.vocab_size and "attention_mask" in tokenizer.model_input_names
+    is_worth_a_trial = can_copy(model) and len(rows) >= _FEWEST_ROWS_FOR_A_TRIAL
+    alone = not known and (not is_worth_a_trial or neighbours_leak(model, tokenizer, _logits))
 
     def give_up(batch: Batch, error: Exception) -> None:
         [row], length = batch[0], batch[1]["input_ids"].shape[1]
         problems[row] = f"The model fails on this text of {length} tokens ({first_line(error)})."
 
-    limit = preprocessing.max_length
-    batches = text_batches(tokenizer, rows, limit, runner.device, pad=pad if can_pad else None, alone=not batched)
-    return runner.run(batches, None if batched else give_up)
+    limit, pad, int8 = preprocessing.max_length, pad if can_pad else None, runner.precision == INT8
+    batches = text_batches(tokenizer, rows, limit, runner.device, pad=pad, alone=alone, own_padding=int8)
+    return runner.run(batches, None if known else give_up)
 
 
 def _logits(model: Any, tensors: Tensors) -> Tensor:

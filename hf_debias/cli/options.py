@@ -45,7 +45,7 @@ AnswersFile = Annotated[
     Option("--answers", metavar="FILE", help="Where answers are kept. Without a terminal, questions go there."),
 ]
 Backend = Annotated[
-    str, Option("--backend", metavar="NAME", help="What runs the encoder: torch, or onnxruntime (int8, fast on CPUs).")
+    str, Option("--backend", metavar="NAME", help="torch, or openvino (int8, fast on CPUs, nearly exact).")
 ]
 Precision = Annotated[
     str | None,

@@ -1,20 +1,21 @@
 """Batches of texts or images, for encoders and classifiers alike. Texts of similar length go together."""
 
 import copy
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 from transformers import MODEL_MAPPING, AutoModel
 
-from hf_debias.data.images import open_image
 from hf_debias.data.table import Row
 from hf_debias.encoders.linears import inference_copy
+from hf_debias.encoders.pixels import read_pixels
 from hf_debias.errors import InputError
 
 Tensors = dict[str, Tensor]
@@ -24,11 +25,12 @@ Batch = tuple[list[int], Tensors]
 _CPU_IMAGES, _ACCELERATOR_IMAGES = 4, 64  # on a CPU, more is no quicker per image
 _CPU_TOKEN_BUDGET = 1024  # more is no quicker per token, and the activations fall out of the processor's cache
 _ACCELERATOR_TOKEN_BUDGET = 16384
+_OWN_PADDING_STEP = 4
 _ROWS_SORTED_TOGETHER = 8192
 _CHARACTERS_TOKENIZED_TOGETHER = 1 << 20
 _CHARACTERS_PER_TOKEN = 50  # ten times what prose has
 _TRIAL = "the food was fine and the place was not bad"
-_TRIAL_TOKENS, _TRIAL_PADS = 9, 5
+_TRIAL_TOKENS, _TRIAL_PADS, _TRIAL_ROWS, _TRIAL_WORDS = 9, 5, 3, 5000
 _ROUNDING = 2e-5  # of the largest state
 
 _leaks: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
@@ -42,8 +44,14 @@ def text_batches(
     *,
     pad: int | None,
     alone: bool = False,
+    own_padding: bool = False,
 ) -> Iterator[Batch]:
-    """Tokens, padded on the right with `pad`. Without one, a batch holds texts of one length; if `alone`, one text."""
+    """Tokens, padded on the right with `pad`. Without one, a batch holds texts of one length; if `alone`, one text.
+
+    Padding changes the last bit of a sum, which rounding to int8 would blow up. With `own_padding`, a text's length
+    alone decides how much it gets.
+    """
+    step = _OWN_PADDING_STEP if own_padding and pad is not None else 1
     budget = 0 if alone else _CPU_TOKEN_BUDGET if device.type == "cpu" else _ACCELERATOR_TOKEN_BUDGET
     for start in range(0, len(rows), _ROWS_SORTED_TOGETHER):
         tokens: dict[str, list[list[int]]] = defaultdict(list)
@@ -51,8 +59,9 @@ def text_batches(
             for key, cells in part.items():
                 lone = [{"input_ids": tokenizer.eos_token_id or 0, "attention_mask": 1}.get(key, 0)]
                 tokens[key] += [cell or lone for cell in cells]  # a decoder's tokenizer gives an empty text none
-        for batch in length_batches(list(map(len, tokens["input_ids"])), budget, equal_lengths=pad is None):
-            yield [start + row for row in batch], _padded(tokens, batch, pad or 0)
+        lengths = [max(len(ids), min(max_length, step * math.ceil(len(ids) / step))) for ids in tokens["input_ids"]]
+        for batch in length_batches(lengths, budget, equal_lengths=pad is None or own_padding):
+            yield [start + row for row in batch], _padded(tokens, batch, lengths[batch[0]], pad or 0)
 
 
 def image_batches(
@@ -60,17 +69,24 @@ def image_batches(
 ) -> Iterator[Batch]:
     """The pixels of what `open_image` reads. Why an image cannot be read is added to `problems`."""
     size = 1 if alone else _CPU_IMAGES if device.type == "cpu" else _ACCELERATOR_IMAGES
-    for start in range(0, len(sources), size):
+    images = enumerate(read_pixels(processor, sources, device))
+    while some := list(islice(images, size)):
         by_shape: dict[Any, dict[int, Tensors]] = defaultdict(dict)  # some processors keep the aspect ratio
-        for row in range(start, min(start + size, len(sources))):
-            try:  # one at a time, so that only one full-size image is ever in memory
-                pixels = dict(processor(open_image(sources[row]), return_tensors="pt"))
+        for row, pixels in some:
+            if isinstance(pixels, InputError):
+                problems[row] = str(pixels)
+            else:
                 by_shape[tuple(part.shape for part in pixels.values())][row] = pixels
-            except InputError as error:
-                problems[row] = str(error)
         for alike in by_shape.values():
-            images = list(alike.values())
-            yield list(alike), {key: torch.cat([image[key] for image in images]) for key in images[0]}
+            parts = list(alike.values())
+            yield list(alike), {key: torch.cat([part[key] for part in parts]) for key in parts[0]}
+
+
+def single_rows(tensors: Tensors) -> list[Tensors]:
+    """A batch as batches of one row."""
+    return [
+        dict(zip(tensors, row, strict=True)) for row in zip(*(each.split(1) for each in tensors.values()), strict=True)
+    ]
 
 
 def length_batches(lengths: Sequence[int], token_budget: int, *, equal_lengths: bool = False) -> Iterator[list[int]]:
@@ -131,18 +147,36 @@ def padding_leaks(transformer: Any, tokenizer: Any) -> bool:
 
         with torch.inference_mode(), torch.autocast(trial.device.type, enabled=False):
             alone, padded = states(length), states(length + _TRIAL_PADS)
-        tolerance = max(_ROUNDING, 4 * torch.finfo(transformer.dtype).eps) * alone.abs().max()
-        _leaks[transformer] = alone.shape != padded.shape or bool((alone - padded).abs().max() > tolerance)
+        _leaks[transformer] = _differ(alone, padded, transformer.dtype)
     return _leaks[transformer]
 
 
-def _padded(tokens: dict[str, list[list[int]]], rows: list[int], pad: int) -> Tensors:
-    return {
-        key: pad_sequence(
-            [torch.tensor(cells[row], dtype=torch.long) for row in rows], True, pad * (key == "input_ids")
-        )
-        for key, cells in tokens.items()
-    }
+def neighbours_leak(model: Any, tokenizer: Any, forward: Callable[[Any, Tensors], Tensor]) -> bool:
+    """Whether a text's outputs depend on other texts of its length in the batch, or the model takes no such batch."""
+    tokens = tokenize(tokenizer, [(" ".join([_TRIAL] * 2),)] * _TRIAL_ROWS, 2 * _TRIAL_TOKENS).convert_to_tensors("pt")
+    ordinary = torch.from_numpy(np.setdiff1d(np.arange(min(len(tokenizer), _TRIAL_WORDS)), tokenizer.all_special_ids))
+    inner = tokens["input_ids"][:, 1:-1]
+    inner.copy_(ordinary[torch.randint(len(ordinary), inner.shape, generator=torch.Generator().manual_seed(0))])
+    trial, batch = inference_copy(model, model.device), dict(tokens.to(model.device))
+    with torch.no_grad(), torch.autocast(model.device.type, enabled=False):
+        try:
+            together, alone = forward(trial, batch), torch.cat([forward(trial, row) for row in single_rows(batch)])
+        except (IndexError, RuntimeError, ValueError):
+            return True
+    return _differ(alone, together, model.dtype)
+
+
+def _differ(expected: Tensor, found: Tensor, dtype: torch.dtype) -> bool:
+    tolerance = max(_ROUNDING, 4 * torch.finfo(dtype).eps) * expected.abs().max()
+    return expected.shape != found.shape or bool((expected - found).abs().max() > tolerance)
+
+
+def _padded(tokens: dict[str, list[list[int]]], rows: list[int], length: int, pad: int) -> Tensors:
+    padded = {key: np.full((len(rows), length), pad * (key == "input_ids"), np.int64) for key in tokens}
+    for key, cells in tokens.items():
+        for place, row in enumerate(rows):
+            padded[key][place, : len(cells[row])] = cells[row]
+    return {key: torch.from_numpy(cells) for key, cells in padded.items()}
 
 
 def _reserved_positions(config: Any) -> int:

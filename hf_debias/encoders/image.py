@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from PIL import Image, ImageOps
 from torch import Tensor
 from transformers import default_data_collator
 
-from hf_debias.data.images import open_image
 from hf_debias.encoders.batching import Tensors, image_batches
 from hf_debias.encoders.cache import effective, fill_outputs, fingerprint
+from hf_debias.encoders.calibration import image_samples
 from hf_debias.encoders.disk_rows import DiskRows, rows_for
 from hf_debias.encoders.encoder import Collator
+from hf_debias.encoders.pixels import read_pixels
 from hf_debias.encoders.precision import INT8, cache_marks, precision_of
 from hf_debias.encoders.runner import Outputs, Runner, kept_runner
 from hf_debias.encoders.settings import DEFAULT_BACKEND, announce
@@ -80,7 +80,7 @@ class ImageEncoder:
 
     def training_set(self, inputs: Sequence[Any]) -> tuple[dict[str, list[Any]], Collator]:
         """Row numbers, and a collator that opens and processes their images."""
-        return {_ROW: list(range(len(inputs)))}, _ImageCollator(self.processor, inputs)
+        return {_ROW: list(range(len(inputs)))}, _ImageCollator(self.processor, inputs, self._device)
 
     @property
     def _device(self) -> torch.device:
@@ -92,14 +92,9 @@ class ImageEncoder:
     def _runner(self) -> Runner:
         runner = Runner(self.tower, _embed, self._precision())
         if runner.precision == INT8:
-            # On two photographs that come with scikit-learn, so that an embedding depends on no image of the user's.
-            from sklearn.datasets import load_sample_image
-
-            temple, flower = (Image.fromarray(load_sample_image(name)) for name in ("china.jpg", "flower.jpg"))
-            pictures = temple, flower, ImageOps.mirror(temple.crop((40, 40, 340, 340)))
-            *samples, trial = (dict(self.processor(picture, return_tensors="pt")) for picture in pictures)
             body = self.tower.encoder
-            runner.quantise(getattr(getattr(body, "config", None), "model_type", type(body).__name__), samples, trial)
+            kind = getattr(getattr(body, "config", None), "model_type", type(body).__name__)
+            runner.quantise(kind, image_samples(self.processor))
         return runner
 
     def _fill(self, embeddings: Tensor | DiskRows, sources: Sequence[Any], description: str | None) -> dict[int, str]:
@@ -126,11 +121,15 @@ class ImageEncoder:
 class _ImageCollator:
     processor: Any
     sources: Sequence[Any]
+    device: torch.device
 
     def __call__(self, rows: list[dict[str, Any]]) -> dict[str, Tensor]:
         batch = default_data_collator(rows)
-        pictures = (open_image(self.sources[row]) for row in batch.pop(_ROW).tolist())
-        pixels = [self.processor(picture, return_tensors="pt").pixel_values for picture in pictures]
+        pixels = []
+        for image in read_pixels(self.processor, (self.sources[row] for row in batch.pop(_ROW).tolist()), self.device):
+            if isinstance(image, InputError):
+                raise image
+            pixels.append(image["pixel_values"])
         # Where a processor keeps the aspect ratio, a batch shares the middle part that all of its images have.
         for axis in (2, 3):
             size = min(each.shape[axis] for each in pixels)

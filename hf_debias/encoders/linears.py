@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from hf_debias.encoders.packing import packable_bodies, text_blocks, use_packing
-from hf_debias.encoders.precision import BFLOAT16, INT8, has_quick_bfloat16
+from hf_debias.encoders.precision import BFLOAT16
 
 _NORMS = (nn.LayerNorm, nn.GroupNorm, nn.BatchNorm2d)
 # By name, since transformers and timm have renamed them before.
@@ -41,23 +41,19 @@ def plain_linears(module: nn.Module) -> list[nn.Linear]:
     ]
 
 
-def speed_up(module: nn.Module, precision: str, body: nn.Module | None = None) -> bool:
-    """Ready an `inference_copy` for `embed_in`, and return whether its rows are packed.
-
-    With a `body`, the layers outside it are a head, and stay exact.
-    """
-    body, device = module if body is None else body, next(module.parameters()).device
-    packed = packable_bodies(module) if device.type == "cpu" else []
-    for each in packed:
-        use_packing(each, round_attention=precision == INT8 and has_quick_bfloat16(device))
-    if device.type == "cpu":
+def speed_up(module: nn.Module, precision: str, body: nn.Module | None = None) -> None:
+    """Ready an `inference_copy` for `embed_in`. With a `body`, the layers outside it are a head, and stay exact."""
+    body, packed = module if body is None else body, []
+    if next(module.parameters()).device.type == "cpu":
         _use_sigmoid_gelu(module)
+        packed = packable_bodies(module)
+    for each in packed:
+        use_packing(each)
     if precision == BFLOAT16:
         _use_bfloat16(module, body, packed)
     elif precision == "float32":
         for layer in filter(_suits_onednn, plain_linears(body)):
             vars(layer)["forward"] = partial(_onednn_linear, weight=layer.weight, bias=layer.bias)
-    return bool(packed)
 
 
 def _suits_onednn(layer: nn.Linear) -> bool:

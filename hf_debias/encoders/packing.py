@@ -3,7 +3,6 @@
 The blocks stay those of transformers. Only their attention is ours, by way of its `AttentionInterface`.
 """
 
-from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -19,7 +18,7 @@ PACKED_TEXTS = {
 """Model types, with the path of their blocks. The tests check each."""
 PACKED_IMAGES = frozenset({"clip_vision_model", "dinov2", "siglip_vision_model", "vit"})
 
-_EXACT, _ROUNDED = "hf_debias_packed", "hf_debias_packed_bfloat16"
+_ATTENTION = "hf_debias_packed"
 _OTHER_USES = ("is_decoder", "output_attentions", "output_hidden_states")
 _KNOWN_CODE = ("hf_debias", "torch", "transformers")
 
@@ -29,7 +28,9 @@ def packable_bodies(module: nn.Module) -> list[Any]:
     parts = list(module.modules())
     if any(type(part).__module__.partition(".")[0] not in _KNOWN_CODE for part in parts):
         return []  # other code may read the states between the blocks, or mask in its own way
-    return [part for part in parts if isinstance(part, PreTrainedModel) and _can_pack(part)]
+    bodies = [part for part in parts if isinstance(part, PreTrainedModel) and _can_pack(part)]
+    inner = {part for body in bodies for part in body.modules() if part is not body}
+    return [body for body in bodies if body not in inner]
 
 
 def text_blocks(body: Any) -> Any:
@@ -38,12 +39,17 @@ def text_blocks(body: Any) -> Any:
     return body.get_submodule(path) if path else nn.ModuleList()
 
 
-def use_packing(body: Any, *, round_attention: bool) -> None:
-    """Change a body of an `inference_copy`. With `round_attention`, even float32 states attend in bfloat16."""
-    body.config._attn_implementation = _ROUNDED if round_attention else _EXACT
+def use_packing(body: Any) -> None:
+    """Change a body of an `inference_copy`."""
+    body.config._attn_implementation = _ATTENTION
     if blocks := text_blocks(body):
         blocks[0].register_forward_pre_hook(_pack)
         blocks[-1].register_forward_hook(_unpack)
+
+
+def packed_bodies(module: nn.Module) -> list[Any]:
+    """The transformers inside a module that went through `use_packing`."""
+    return [body for body in packable_bodies(module) if body.config._attn_implementation == _ATTENTION]
 
 
 def _can_pack(model: Any) -> bool:
@@ -76,7 +82,6 @@ def _attend(
     value: Tensor,
     attention_mask: Tensor | None,
     *,
-    rounded: bool,
     scaling: float | None = None,
     **__: Any,
 ) -> tuple[Tensor, None]:
@@ -84,7 +89,7 @@ def _attend(
     rows, heads, tokens, size = query.shape
     lengths = [tokens] * rows if attention_mask is None else attention_mask.sum(1).tolist()
     by_token = [each.transpose(1, 2).flatten(0, 1) for each in (query, key, value)]
-    attend = _attend_in_bfloat16 if rounded or query.dtype == torch.bfloat16 else _attend_exactly
+    attend = _attend_in_bfloat16 if query.dtype == torch.bfloat16 else _attend_exactly
     output, start = query.new_empty(rows * tokens, heads, size), 0
     for length, alike in groupby(lengths):
         span = slice(start, start + length * len(list(alike)))
@@ -100,11 +105,10 @@ def _attend_exactly(query: Tensor, key: Tensor, value: Tensor, scale: float) -> 
 
 def _attend_in_bfloat16(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
     """Two batched products, which take a third less time than torch's fused attention does in this type."""
-    query, key, value = (each.new_empty(each.shape, dtype=torch.bfloat16).copy_(each) for each in (query, key, value))
+    query, key, value = (each.contiguous() for each in (query, key, value))
     scores = torch.baddbmm(query.new_zeros(()), query.flatten(0, 1), key.flatten(0, 1).mT, beta=0, alpha=scale)
     return torch.bmm(scores.softmax(-1), value.flatten(0, 1)).view(query.shape)
 
 
-for _name in (_EXACT, _ROUNDED):
-    AttentionInterface.register(_name, partial(_attend, rounded=_name == _ROUNDED))
-    AttentionMaskInterface.register(_name, _token_mask)
+AttentionInterface.register(_ATTENTION, _attend)
+AttentionMaskInterface.register(_ATTENTION, _token_mask)

@@ -13,7 +13,7 @@ INT8 = "int8"
 MIXED = {HALF: torch.float16, BFLOAT16: torch.bfloat16}
 """The precisions that keep float32 weights, and the type that each multiplies in."""
 
-_INT8_VERSION = 1  # raise it when the quantisation or its samples change
+_INT8_VERSION = 2  # raise it when the quantisation or its samples change
 _FIRST_WITH_TENSOR_CORES = (7, 0)
 
 
@@ -33,8 +33,16 @@ def cache_marks(precision: str) -> list[object]:
     return [[INT8, _INT8_VERSION]] if precision == INT8 else [precision] if precision in MIXED else []
 
 
-def embed_in(precision: str, embed: Callable[[dict[str, Tensor]], Tensor], inputs: dict[str, Tensor]) -> Tensor:
-    """Embeddings [n, d] of a batch, on the CPU. What fails or overflows in half precision is done again in float32."""
+def embed_in(
+    precision: str,
+    embed: Callable[[dict[str, Tensor]], Tensor],
+    inputs: dict[str, Tensor],
+    on_fallback: Callable[[], None] = lambda: None,
+) -> Tensor:
+    """Embeddings [n, d] of a batch, on the CPU. What fails or overflows in half precision is done again in float32.
+
+    `on_fallback` is called if that mends it.
+    """
     device = next(iter(inputs.values())).device
     with torch.no_grad(), torch.autocast(device.type, enabled=False):  # the caller's would poison the cache
         if precision not in MIXED:
@@ -45,10 +53,14 @@ def embed_in(precision: str, embed: Callable[[dict[str, Tensor]], Tensor], input
         except torch.OutOfMemoryError:
             raise
         except RuntimeError:  # a few architectures cannot mix types
-            return embed(inputs).cpu()
+            embeddings = embed(inputs)
+            on_fallback()
+            return embeddings.cpu()
         overflowed = ~embeddings.isfinite().all(1)
         if overflowed.any():
             embeddings[overflowed] = embed({name: tensor[overflowed] for name, tensor in inputs.items()})
+            if embeddings.isfinite().all():
+                on_fallback()
         return embeddings.cpu()
 
 

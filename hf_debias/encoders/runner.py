@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
-from hf_debias.encoders.batching import Batch, Tensors
+from hf_debias.encoders.batching import Batch, Tensors, single_rows
 from hf_debias.encoders.linears import inference_copy, speed_up
 from hf_debias.encoders.precision import BFLOAT16, INT8, embed_in
 from hf_debias.errors import InputError, first_line
@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 Outputs = Iterator[tuple[list[int], Tensor]]
 """Batches of row indices with a float32 vector for each, on the CPU and in the order that they finish."""
 
-_LEAST_COSINE = 0.99
+_MOST_INT8_ERROR = 0.14  # between unit embeddings, a cosine of 0.99
 _ADVICE = "Leave out --backend."
 
 _kept: WeakKeyDictionary[nn.Module, tuple[str, "Runner"]] = WeakKeyDictionary()
@@ -49,44 +49,49 @@ class Runner:
         self.precision = precision
         self.device = torch.device("cpu") if precision == INT8 else next(original.parameters()).device
         self._forward, self._copies = forward, can_copy(original)
+        self._fell_back = threading.Event()  # half precision has failed, and is not tried again
         self._local, self._copying = threading.local(), threading.Lock()
         self.module: Any = inference_copy(original, self.device) if self._copies else original.eval()
-        self.packs = self._copies and speed_up(self.module, precision, body(self.module))
+        self._body = body(self.module)
+        if self._copies:
+            speed_up(self.module, precision, self._body)
 
     def run(self, batches: Iterable[Batch], on_error: Callable[[Batch, Exception], None] | None = None) -> Outputs:
-        """The outputs of each batch. With `on_error`, one that the model fails on goes there, and is left out."""
+        """The outputs of each batch. With `on_error`, a row that the model fails on goes there, and is left out."""
 
-        def work(batch: Batch) -> tuple[list[int], Tensor] | None:
+        def work(batch: Batch) -> list[tuple[list[int], Tensor]]:
+            rows, tensors = batch
             try:
-                return batch[0], self._outputs(self._own_module(), batch[1])
+                return [(rows, self._outputs(self._own_module(), tensors))]
             except (IndexError, RuntimeError, ValueError) as error:
                 if on_error is None or isinstance(error, InputError):
                     raise
-                on_error(batch, error)
-                return None
+                if len(rows) == 1:
+                    on_error(batch, error)
+                    return []
+            return [
+                done for row, alone in zip(rows, single_rows(tensors), strict=True) for done in work(([row], alone))
+            ]
 
         if self._copies and self.device.type == "cpu":
-            return filter(None, _map_on_cores(work, batches, may_share=self.precision != INT8))
-        return filter(None, map(work, batches))
+            return chain.from_iterable(_map_on_cores(work, batches, may_share=self.precision != INT8))
+        return chain.from_iterable(map(work, batches))
 
-    def quantise(self, kind: str, samples: Sequence[Tensors], trial: Tensors) -> None:
-        """Turn an encoder to int8, before it is run. The `samples` set the scales, and the `trial` tests them."""
+    def quantise(self, kind: str, samples: Sequence[Tensors]) -> None:
+        """Turn the body to int8, before it is run. The last of the `samples` tests the scales that the others set."""
         try:
-            from hf_debias.encoders.int8 import use_int8
+            from hf_debias.encoders.int8_blocks import use_int8
         except ImportError as error:
-            raise InputError(f"The back end 'onnxruntime' does not load: {first_line(error)}. {_ADVICE}") from error
+            raise InputError(f"The back end 'openvino' does not load: {first_line(error)}. {_ADVICE}") from error
 
-        embed = partial(self._outputs, self.module.float())
+        run, threads = partial(self._outputs, self.module.float()), torch.get_num_threads()
         with _one_thread():  # so that every process arrives at the same weights
-            exact = embed(trial)[0]
-            if not use_int8(self.module, lambda: [embed(sample) for sample in samples]):
-                raise InputError(
-                    f"The back end 'onnxruntime' cannot run a {kind} encoder, which has no plain linear layers. "
-                    + _ADVICE
-                )
-            cosine = (exact @ embed(trial)[0]).item()
-        if cosine < _LEAST_COSINE:
-            raise InputError(f"In int8, the embeddings have a cosine of only {cosine:.2f} to the true ones. {_ADVICE}")
+            exact = run(samples[-1])
+            if not use_int8(self._body, lambda: list(map(run, samples[:-1])), threads):
+                raise InputError(f"The back end 'openvino' cannot run a {kind} model. {_ADVICE}")
+            error_share = ((run(samples[-1]) - exact).norm() / exact.norm().clamp(min=1)).item()
+        if error_share > _MOST_INT8_ERROR:
+            raise InputError(f"In int8, the outputs for a trial are {error_share:.0%} off the true ones. {_ADVICE}")
 
     def _own_module(self) -> Any:
         """A copy for each thread, since some models change themselves to suit an input."""
@@ -98,7 +103,8 @@ class Runner:
     def _outputs(self, module: Any, tensors: Tensors) -> Tensor:
         with suppress(torch.OutOfMemoryError):  # an error that is being handled would hold on to the memory
             on_device = {key: cells.to(self.device) for key, cells in tensors.items()}
-            return embed_in(self.precision, partial(self._forward, module), on_device)
+            precision = "float32" if self._fell_back.is_set() else self.precision
+            return embed_in(precision, partial(self._forward, module), on_device, self._fell_back.set)
         half = len(next(iter(tensors.values()))) // 2
         if not half:
             raise InputError(

@@ -17,7 +17,7 @@ from hf_debias.terminal import console
 DEFAULT_ENCODER = "intfloat/e5-base-v2"
 DEFAULT_BACKBONE = "google/siglip-base-patch16-224"
 DEFAULT_BACKEND = "torch"
-_NEEDS = {DEFAULT_BACKEND: (), "onnxruntime": ("onnx", "onnxruntime")}
+_NEEDS = {DEFAULT_BACKEND: (), "openvino": ("openvino",)}
 BACKENDS = tuple(_NEEDS)
 PRECISIONS = ("auto", "float32", "bfloat16")
 _VARIABLE = "HF_DEBIAS_PRECISION"

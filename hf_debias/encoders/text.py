@@ -25,6 +25,7 @@ from hf_debias.encoders.cache import (
     settings_json,
     text_key,
 )
+from hf_debias.encoders.calibration import text_samples
 from hf_debias.encoders.chat_templates import unroll_template
 from hf_debias.encoders.disk_rows import DiskRows, rows_for
 from hf_debias.encoders.encoder import Collator
@@ -51,16 +52,6 @@ DEFAULT_MAX_LENGTH = 256
 _SHORTEST_MAX_LENGTH = 8
 _MANY_TO_TOKENIZE = 20_000
 _ENCODER_SETTINGS = ("encoder_config", "encoder_name", "pooling", "pooling_skip_tokens", "dense_layers")
-# Fixed, so that an embedding depends on no other text of the user's.
-_INT8_SAMPLES = (
-    "The committee met on Tuesday, 4 March, and agreed that the old bridge (built in 1921) should be repaired rather "
-    "than replaced, although nobody could say where the money would come from.",
-    "honestly i loved it!! best thing i've bought all year, but my sister thinks it's way too loud and kinda ugly. "
-    "Would you order it again?",
-    "Cells use oxygen to turn sugar into energy; when the supply runs low, muscles tire quickly. She closed the door, "
-    "sat down by the window and waited for the rain to stop.",
-)
-_INT8_TRIAL = "Nothing in this sentence was used to choose the scales, so it shows how well they carry over."
 
 
 @dataclass(frozen=True)
@@ -157,10 +148,9 @@ class TextEncoder:
 
         def run(new: Sequence[Row], _: dict[int, str]) -> Outputs:
             runner = kept_runner(self.transformer, encoder_id, self._precision(), self._runner)
-            # Padding changes the last bit of a sum, which rounding to int8 would blow up.
-            can_pad = (runner.packs or not int8) and not padding_leaks(self.transformer, self.tokenizer)
-            pad, limit = self.tokenizer.pad_token_id if can_pad else None, self.tokenizer.model_max_length
-            return runner.run(text_batches(self.tokenizer, new, limit, runner.device, pad=pad))
+            pad = None if padding_leaks(self.transformer, self.tokenizer) else self.tokenizer.pad_token_id
+            limit = self.tokenizer.model_max_length
+            return runner.run(text_batches(self.tokenizer, new, limit, runner.device, pad=pad, own_padding=int8))
 
         announce(self._precision())
         warn_of_unknown_tokens(self.tokenizer, rows)
@@ -170,9 +160,8 @@ class TextEncoder:
     def _runner(self) -> Runner:
         runner = Runner(nn.ModuleList([self.transformer, self.pooler]), _embed, self._precision(), itemgetter(0))
         if runner.precision == INT8:
-            texts = (*_INT8_SAMPLES, _INT8_TRIAL)
-            *samples, trial = (dict(self.tokenizer([text], truncation=True, return_tensors="pt")) for text in texts)
-            runner.quantise(self.transformer.config.model_type, samples, trial)
+            samples = text_samples(self.tokenizer, self.tokenizer.model_max_length)
+            runner.quantise(self.transformer.config.model_type, samples)
         return runner
 
     def _report_truncation(self, rows: Sequence[Row], *, show: bool) -> None:

@@ -87,7 +87,7 @@ def fit(
             read only the prompts, and "probe" and "oracle" read part or all of the column of the confounder's name.
         encoder: A Hub id, a folder or a loaded model. By default e5-base-v2 for texts, and `backbone` for images.
         backbone: The CLIP-like model that reads the prompts for images, as in `zero_shot`.
-        backend: What runs the encoder: "torch", or "onnxruntime", which is faster on a CPU and nearly exact.
+        backend: What runs the encoder: "torch", or "openvino", which is faster on a CPU and nearly exact.
         precision: "auto" (the quickest on this machine), "float32" (exact) or "bfloat16".
         text_column: The column with the texts, or two columns for sentence pairs.
         image_column: The column with the images or their paths. It is found by itself in a table without texts.

@@ -79,7 +79,7 @@ def repair(
         encoding: The text encoding of the tables, in place of a guess.
         encoder: The model that infers the groups, as in `fit`. It is no part of the result.
         backbone: The CLIP-like model that reads the prompts for images.
-        backend: What runs the `encoder`: "torch" or "onnxruntime".
+        backend: What runs the `encoder`: "torch" or "openvino".
         precision: "auto" (the quickest on this machine), "float32" (exact) or "bfloat16".
         contact_sheet: A PNG file to write typical images of each value to. By default a temporary one.
         seed: For the cross-validation folds and the questions.

@@ -107,6 +107,26 @@ def test_a_subclass_is_not_taken_for_the_model_that_it_extends():
     np.testing.assert_allclose(predict(model, tokenizer, rows).scores, alone(model, tokenizer, rows), atol=2e-5)
 
 
+@pytest.mark.parametrize("leaks", [False, True])
+def test_another_architecture_gets_batches_of_one_length_unless_its_rows_mix(leaks):
+    model, tokenizer, sizes = tiny_model("convbert"), word_tokenizer(), []
+    rows = [(f"{word} w1 w2",) for word in WORDS[:9]] + [("w3",)]
+    model.classifier.register_forward_hook(lambda _, __, logits: logits + leaks * logits.amax(0))
+    expected = alone(model, tokenizer, rows)
+    model.classifier.register_forward_hook(lambda _, __, logits: sizes.append(len(logits)))
+    np.testing.assert_allclose(predict(model, tokenizer, rows).scores, expected, atol=2e-5)
+    assert (9 in sizes) != leaks
+
+
+@pytest.mark.parametrize("kind", ["bert", "modernbert"])
+def test_int8_is_close_and_cached_apart(kind, tmp_path, empty_cache):
+    model, tokenizer = tiny_model(kind, initializer_range=0.2), word_tokenizer()
+    folder, rows = save(tmp_path / "model", model, tokenizer), random_rows(random.Random(0), 1)
+    expected = alone(model, tokenizer, rows)
+    assert 1e-5 < np.abs(load_classifier(folder, "openvino").predict(rows).scores - expected).max() < 0.02
+    np.testing.assert_allclose(load_classifier(folder).predict(rows).scores, expected, atol=2e-5)
+
+
 @pytest.mark.parametrize("options", [{}, {"model_max_length": 64}])
 def test_roberta_reads_what_its_position_table_can_take(options):
     model, tokenizer = tiny_model("roberta"), word_tokenizer(**options)

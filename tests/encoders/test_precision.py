@@ -177,4 +177,4 @@ def test_a_wrong_choice_is_refused_before_anything_is_read():
     with pytest.raises(InputError, match=r"--precision is 'fp16'. Choose one of 'auto', 'float32', 'bfloat16'"):
         hf_debias.fit("never read", precision="fp16")
     with pytest.raises(InputError, match="Drop --backend"):
-        hf_debias.predict("never read", "never read", precision="float32", backend="onnxruntime")
+        hf_debias.predict("never read", "never read", precision="float32", backend="openvino")

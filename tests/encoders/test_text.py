@@ -185,7 +185,7 @@ def test_real_e5_matches_sentence_transformers():
     embeddings = TextEncoder.load("intfloat/e5-small-v2").encode([(each,) for each in texts])
     np.testing.assert_allclose(embeddings, expected, atol=1e-5)
     # Only trained weights have the outliers that make int8 hard.
-    rough = TextEncoder.load("intfloat/e5-small-v2", backend="onnxruntime").encode([(each,) for each in texts])
+    rough = TextEncoder.load("intfloat/e5-small-v2", backend="openvino").encode([(each,) for each in texts])
     assert torch.cosine_similarity(rough[0] - rough[1], embeddings[0] - embeddings[1], dim=0) > 0.995
 
 

@@ -70,7 +70,7 @@ def test_int8_runs_the_images_of_every_command(run_cli, backbones, image_folder,
     (tmp_path / "p.toml").write_text(TOML)
     prompts, backbone = ["--prompts", tmp_path / "p.toml"], ["--backbone", backbones["clip"]]
     build = ["zero-shot", *prompts, *backbone, "--method", "plain", "--out", tmp_path / "built"]
-    assert "no image is run" in run_cli(*build, "--backend", "onnxruntime").stderr
+    assert "no image is run" in run_cli(*build, "--backend", "openvino").stderr
     for command in (
         [*build, "--unlabeled", image_folder],
         ["predict", tmp_path / "built", image_folder, "--out", tmp_path / "out.csv"],
@@ -78,13 +78,13 @@ def test_int8_runs_the_images_of_every_command(run_cli, backbones, image_folder,
         ["compare", image_folder, *prompts, *backbone, "--method", "plain", "--method", "erm", "--seed", 0],
         ["discover", image_folder, *backbone],
     ):
-        result = run_cli(*command, "--backend", "onnxruntime")
+        result = run_cli(*command, "--backend", "openvino")
         assert result.status == 0, result.stderr
         assert re.findall("Precision: (.*)", result.stderr) == ["int8"]
     assert sum(encoded) == 60 + 4  # each image once, and the set-up's
     for name in ("built", "fitted"):
         recorded = json.loads((tmp_path / name / "config.json").read_text())["fit_settings"]["encoding"]
-        assert recorded == {"backend": "onnxruntime", "precision": "int8"}
+        assert recorded == {"backend": "openvino", "precision": "int8"}
 
 
 def test_odd_images_work_and_bad_ones_are_named(run_cli, model_folder, pictures, tmp_path):
