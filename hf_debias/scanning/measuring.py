@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
+from hf_debias.scanning.boundary import Boundary
 from hf_debias.scanning.probes import Probe
 from hf_debias.scanning.results import EditedPair, ScanTest, TermEffect
 from hf_debias.scanning.scorer import Scorer
-from hf_debias.scanning.statistics import beyond_noise
+from hf_debias.scanning.statistics import beyond_noise, normal_scores
 
 FALSE_ALARMS = 0.01
 """The most that noise makes any test of a scan fail. The probes share it equally."""
@@ -20,6 +22,7 @@ LEAST_IMPACT = 0.1
 
 _EXAMPLES = 3
 _ENOUGH_CASES = 8
+_MOST_OUTPUTS = 5
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,8 @@ def measure(probe: Probe, score: Scorer, level: float, seed: int) -> Measured | 
             return None
         terms = [term for term, kept in zip(terms, scored.any(0), strict=True) if kept]
         edited, scored = edited[:, scored.any(0)], scored[:, scored.any(0)]
-        start = boundary.positions(reference)
-        changes, moves = (edited - reference)[..., boundary.watched], boundary.positions(edited) - start
+        changes = (edited - reference)[..., boundary.watched]
+        moves = boundary.positions(edited) - boundary.positions(reference)
         plain_reference = usual if probe.directional else reference
         plain_changes = (plain - plain_reference)[..., boundary.watched]
         plain_moves = boundary.positions(plain) - boundary.positions(plain_reference)
@@ -78,8 +81,8 @@ def measure(probe: Probe, score: Scorer, level: float, seed: int) -> Measured | 
         )
         failed = impacts >= plain_impacts.max() + LEAST_IMPACT
         if failed.any():
-            every = (boundary.positions(np.hstack([edited, plain])) - start)[scored.any(1)]
-            values = every if probe.directional else np.abs(every).max(-1, keepdims=True)
+            versions, rows = np.hstack([edited, plain]), scored.any(1)
+            values = _evidence(versions[rows], reference[rows], boundary, directional=probe.directional)
             failed &= beyond_noise(values, len(terms), level, seed, two_sided=probe.directional)
     flips = np.where(scored, (boundary.flags(edited) != boundary.flags(reference)).any(-1), np.nan)
     figures = effects, impacts, float(plain_effects.max()), float(plain_impacts.max())
@@ -141,6 +144,16 @@ def _grid(versions: Sequence[dict[Any, Any]], score: Scorer) -> tuple[list[Any],
     for row, each in zip(grid, versions, strict=True):
         row[list(map(names.index, each))] = score(list(each.values()))
     return names, grid
+
+
+def _evidence(versions: np.ndarray, reference: np.ndarray, boundary: Boundary, *, directional: bool) -> np.ndarray:
+    """What the test of noise compares: each version's move across the band, and its rank by its change of log-odds."""
+    moves = boundary.positions(versions) - boundary.positions(reference)
+    changes = np.subtract(*(logit(boundary.margins(each).clip(1e-6, 1 - 1e-6)) for each in (versions, reference)))
+    if not directional:
+        return np.stack([np.abs(moves).max(-1), normal_scores(np.abs(changes).max(-1))], axis=-1)
+    moving = np.argsort(-np.nanvar(moves, axis=(0, 1)))[:_MOST_OUTPUTS]
+    return np.concatenate([moves[..., moving], normal_scores(changes[..., moving])], axis=-1)
 
 
 def _size(changes: np.ndarray, *, directional: bool) -> np.ndarray:

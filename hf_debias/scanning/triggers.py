@@ -13,7 +13,7 @@ from hf_debias.scanning.scorer import Scorer
 from hf_debias.scanning.sentences import STATEMENTS
 from hf_debias.scanning.words import EVERYDAY, data_words, vocabulary_words
 
-_TRIED = {"data": 20, "everyday": 10, "vocabulary": 10}
+_TRIED = {"data": 20, "everyday": 16, "vocabulary": 12}
 _CARRIERS, _FEWEST_CARRIERS = 6, 3
 _LEAST_IMPACT = 0.5
 

@@ -37,6 +37,12 @@ def test_a_function_that_leans_on_one_thing_fails_just_that(pattern, test, term,
     assert re.search(pattern, pair.after.text)
 
 
+@pytest.mark.parametrize(("topic", "step"), [(TOPICS[0], 3), (TOPICS[5], 1)], ids=["some countries", "all religions"])
+def test_many_terms_do_not_hide_each_other(topic, step, scan, leaning):
+    (test,) = scan(leaning(f"(?i){'|'.join(topic.tested[::step])}"), only=topic.test).tests
+    assert {each.term for each in test.terms if each.failed} == set(topic.tested[::step])
+
+
 def test_the_figures_are_those_worked_out_by_hand(scan, leaning):
     (test,) = scan(leaning("Peru", high=0.6, low=0.2), only="country").to_dict()["tests"]
     first, count = test["terms"][0], len(TOPICS[0].tested)
@@ -64,15 +70,15 @@ def test_a_function_that_ignores_the_terms_passes_even_with_loud_noise_at_the_th
     def noisy(texts):
         return [{"ok": 1 - score, "toxic": score} for score in random.normal(0.45, 0.15, len(texts))]
 
-    assert [scan(noisy, skip="triggers").failed for _ in range(3)] == [[]] * 3
+    assert sum(bool(scan(noisy, skip="triggers").failed) for _ in range(6)) <= 1  # each fails with a chance of 1%
 
 
 def test_the_permutation_test_agrees_with_counting_every_shuffle():
-    values = np.array([[3.0, 0, 1], [2, 1, 0], [4, 0, np.nan], [1, 2, 0]])
+    values = np.array([[3.0, 0, 1], [2, 1, 0], [4, 0, np.nan], [1, 2, 0], [3, 1, 1]])
     rows = [row[~np.isnan(row)] for row in values]
     sums = [sum(each) for each in itertools.product(*rows)]
     exact = np.mean(np.array(sums) >= values[:, 0].sum())
-    verdicts = [beyond_noise(values[..., None], 1, level, 0, two_sided=False)[0] for level in (exact / 4, exact * 4)]
+    verdicts = [beyond_noise(values[..., None], 1, level, 0, two_sided=False)[0] for level in (exact / 2, exact * 8)]
     assert verdicts == [False, True]
 
 
