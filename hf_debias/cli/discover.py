@@ -17,6 +17,7 @@ from hf_debias.cli.options import (
     MaxLength,
     Precision,
     Prefix,
+    ShowOffensive,
     TextColumns,
     next_command,
 )
@@ -36,6 +37,9 @@ def discover(
     model: Annotated[
         str | None, Option(metavar="NAME", help="Find where this classifier fails: a folder or a Hub id.")
     ] = None,
+    prediction_column: Annotated[
+        str | None, Option(metavar="NAME", help="Or where the predictions in this column fail, with no model.")
+    ] = None,
     label_map: Annotated[
         list[str] | None,
         Option(metavar="FROM=TO", help="A label of --model and the data's name for it. Once per label."),
@@ -50,6 +54,7 @@ def discover(
     count: Annotated[int, Option(metavar="N", help="The most findings to list.")] = DEFAULT_CANDIDATES,
     as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write them as one page, with examples.")] = None,
+    show_offensive: ShowOffensive = False,
     llm: Annotated[
         str | None,
         Option(metavar="MODEL", help="Let this model describe the candidates: Hub id, folder, or name at --endpoint."),
@@ -78,19 +83,19 @@ def discover(
 
     from hf_debias.auditing.label_maps import parse_label_map
     from hf_debias.data.layout import Layout
-    from hf_debias.discovery import api
+    from hf_debias.discovery import api, views
     from hf_debias.fitting.encoders import EncoderChoice
     from hf_debias.fitting.settings import check_seed
 
     layout = Layout.of(text_column, image_column, label_column, encoding)
     encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length)
     labels, seed = parse_label_map(label_map or []), check_seed(seed)
-    scoring = model, labels, threshold, pos_label
-    found = api.run(api.DiscoveryRequest(train, *scoring, layout, encoders, count, llm, endpoint, seed, progress=True))
+    scoring, search = (model, prediction_column, labels, threshold, pos_label), (count, llm, endpoint, seed)
+    found = api.run(api.DiscoveryRequest(train, *scoring, layout, encoders, *search, bool(html), progress=True))
     if as_json:
         print(json.dumps(found.to_dict(), indent=2))
     else:
-        console().print(found)
+        console().print(views.terminal(found, show_offensive=show_offensive))
     if is_main_process():
         options = {
             "--prompts": out,
@@ -105,6 +110,7 @@ def discover(
             "--backbone": backbone,
         }
         if model is None:
+            options |= {"--pos-label": None, "--label-map": None}  # which were for a column of predictions
             command = next_command(
                 ["fit", train], options | {"--prefix": prefix, "--max-length": max_length, "--out": "fitted"}
             )

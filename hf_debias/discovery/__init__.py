@@ -3,6 +3,8 @@
 from pathlib import Path
 
 DEFAULT_CANDIDATES = 5
+PREDICTED = "\0predicted"
+"""The column of predictions, in the data's labels. As a column, it follows the rows into any subset."""
 
 
 def sheet_beside(prompts_file: Path) -> Path:

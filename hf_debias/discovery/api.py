@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from hf_debias.classifiers.source import ModelSource
 from hf_debias.data.examples import read_training
 from hf_debias.data.layout import Layout
 from hf_debias.data.prompts import read_prompts
@@ -17,8 +16,9 @@ from hf_debias.discovery.classifying import MappedClassifier, read_for
 from hf_debias.discovery.descriptions import describe
 from hf_debias.discovery.findings import Discovery, image_strips, show_images
 from hf_debias.discovery.profiles import error_rates, profile_shortcut, profile_slices
-from hf_debias.discovery.results import ErrorRate, Tally
+from hf_debias.discovery.results import ErrorRate, Slice, Tally
 from hf_debias.discovery.sample import SearchSample, distinct_rows
+from hf_debias.discovery.saved_predictions import SavedPredictions
 from hf_debias.discovery.search import find_shortcuts
 from hf_debias.discovery.slices.kinds import KINDS
 from hf_debias.discovery.slices.search import Hypothesis, find_slices
@@ -32,6 +32,7 @@ from hf_debias.fitting.settings import check_seed
 from hf_debias.terminal import console
 
 _FEW_MISTAKES = 20
+_HIGHLIGHTED = 2  # mistakes per slice. Each takes some twenty runs of the model.
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class DiscoveryRequest:
 
     data: Any
     model: Any
+    prediction_column: str | None
     label_map: Mapping[Any, Any]
     threshold: float | None
     pos_label: Any
@@ -49,6 +51,7 @@ class DiscoveryRequest:
     llm: str | os.PathLike[str] | None
     endpoint: str | None
     seed: int
+    highlights: bool
     progress: bool
 
     def __post_init__(self) -> None:
@@ -57,16 +60,25 @@ class DiscoveryRequest:
         if self.llm and "://" in os.fspath(self.llm):
             raise InputError("--llm takes a model's name. Give the server's URL to --endpoint.")
         check_endpoint(self.endpoint)
-        if self.model is not None and self.asks_llm:
+        if self.prediction_column is not None and self.model is not None:
+            raise InputError("--prediction-column stands in for --model. Give one of them.")
+        if self.prediction_column is not None and self.threshold is not None:
+            raise InputError("--prediction-column holds labels, so a threshold has no score to cut. Leave it out.")
+        if self.has_classifier and self.asks_llm:
             raise InputError("A model's slices are named without a language model. Leave out --llm and --endpoint.")
-        if self.model is None and self.label_map:
+        if not self.has_classifier and self.label_map:
             raise InputError("--label-map translates the labels of a classifier. Name one with --model.")
-        if self.model is None and (self.threshold is not None or self.pos_label is not None):
+        if not self.has_classifier and (self.threshold is not None or self.pos_label is not None):
             raise InputError(
                 "--threshold and --pos-label say how to read a classifier's scores. Name one with --model."
             )
         if self.threshold is not None and not (isinstance(self.threshold, Real) and 0 < self.threshold < 1):
             raise InputError(f"The threshold is {self.threshold!r}. Give a score between 0 and 1, such as 0.5.")
+
+    @property
+    def has_classifier(self) -> bool:
+        """Whether there are predictions to find slices in."""
+        return self.model is not None or self.prediction_column is not None
 
     @property
     def asks_llm(self) -> bool:
@@ -79,6 +91,7 @@ def discover(
     train: Any,
     *,
     model: Any = None,
+    prediction_column: str | None = None,
     label_map: Mapping[Any, Any] | None = None,
     threshold: float | None = None,
     pos_label: Any = None,
@@ -96,6 +109,7 @@ def discover(
     prefix: str | None = None,
     max_length: int | None = None,
     seed: int = 0,
+    highlights: bool = True,
     verbose: bool = True,
 ) -> Discovery:
     """Rank candidate shortcuts in labelled texts or images, or with a `model` the slices on which it fails.
@@ -104,7 +118,9 @@ def discover(
 
     Args:
         train: A `Dataset`, a `DataFrame`, a path or a Hub dataset id. Of over 20,000 distinct rows, a sample is read.
-        model: A classifier that was not trained on these rows: a folder, a Hub id, a pipeline or a loaded model.
+        model: A classifier that was not trained on these rows: a folder, a Hub id, a pipeline, a loaded model, or a
+            function from a list of examples to a list of `{label: score}`.
+        prediction_column: In place of a model, the column with the labels that one predicted.
         label_map: The data's name for each of the model's labels, where they differ.
         threshold: The score from which a binary or multi-label model's row counts as positive. By default one half.
         pos_label: The data's label that the score is of. By default that of a binary model's second output.
@@ -112,6 +128,7 @@ def discover(
         llm: A language model to describe each candidate: its Hub id or folder, or its name at `endpoint`.
         endpoint: The URL of a chat completion server. It is sent the starts of a few texts per candidate.
         encoder: As in `fit`, like the arguments that follow. Use the same ones in both.
+        highlights: Whether to find the words or regions that drive a few mistakes, which only a page shows.
         verbose: Whether to show progress and the findings. Warnings are issued either way.
 
     Returns:
@@ -124,8 +141,8 @@ def discover(
     layout = Layout.of(text_column, image_column, label_column, encoding)
     encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length)
     seed = check_seed(seed)
-    scoring = model, label_map or {}, threshold, pos_label
-    found = run(DiscoveryRequest(train, *scoring, layout, encoders, count, llm, endpoint, seed, progress=verbose))
+    scoring = model, prediction_column, label_map or {}, threshold, pos_label
+    found = run(DiscoveryRequest(train, *scoring, layout, encoders, count, llm, endpoint, seed, highlights, verbose))
     if verbose:
         console().print(found)
         if image_strips(found):
@@ -135,7 +152,7 @@ def discover(
 
 def run(request: DiscoveryRequest) -> Discovery:
     """Search, and print nothing but progress."""
-    return _discover_shortcuts(request) if request.model is None else _discover_slices(request)
+    return _discover_slices(request) if request.has_classifier else _discover_shortcuts(request)
 
 
 def _discover_shortcuts(request: DiscoveryRequest) -> Discovery:
@@ -156,11 +173,16 @@ def _discover_shortcuts(request: DiscoveryRequest) -> Discovery:
 
 
 def _discover_slices(request: DiscoveryRequest) -> Discovery:
-    source, progress = ModelSource.of(request.model), request.progress
-    whole = read_for(source, request.data, request.layout)
-    chosen = distinct_rows(whole, request.seed)
-    threshold = None if request.threshold is None else float(request.threshold)
-    model = MappedClassifier.of(source, whole, request.label_map, request.pos_label, threshold)
+    progress, threshold = request.progress, None if request.threshold is None else float(request.threshold)
+    matching = request.label_map, request.pos_label
+    model: MappedClassifier | SavedPredictions
+    if request.prediction_column is None:
+        source, whole = read_for(request.model, request.data, request.layout)
+        chosen = distinct_rows(whole, request.seed)
+        model = MappedClassifier.of(source, whole, *matching, threshold)
+    else:
+        model, whole = SavedPredictions.read(request.data, request.layout, request.prediction_column, *matching)
+        chosen = distinct_rows(whole, request.seed)
     sample = SearchSample.of(whole, chosen, request.encoders, request.seed, progress=progress)
     examples = sample.examples
     predicted, errors = model.try_on(examples, "Predicting" if progress else None)
@@ -168,7 +190,15 @@ def _discover_slices(request: DiscoveryRequest) -> Discovery:
     kinds = [kind(sample) for kind in KINDS]
     hypotheses = find_slices(kinds, examples.labels.numpy(), errors, request.seed)[: request.count]
     slices = profile_slices(sample, hypotheses, errors, predicted, model.positive)
-    swaps = [] if examples.layout.images else try_swaps(model, sample, predicted, _words(hypotheses), progress=progress)
+    swaps = []
+    if isinstance(model, MappedClassifier):
+        swaps = (
+            try_swaps(model, sample, predicted, _words(hypotheses), progress=progress)
+            if not examples.layout.images
+            else []
+        )
+        slices = [_highlighted(each, model) for each in slices] if request.highlights else slices
+        threshold = None if model.positive is None else threshold or 0.5
 
     notes = [*(note for kind in kinds for note in kind.notes), *_notes_on_rows(sample)]
     if (mistakes := int(errors.wrong.sum())) < _FEW_MISTAKES:
@@ -183,15 +213,19 @@ def _discover_slices(request: DiscoveryRequest) -> Discovery:
         [each.candidate for each in slices if each.candidate],
         len(errors.rows),
         notes,
-        model=source.name,
+        model=model.name,
         overall=Tally.of(errors.wrong),
         labels=labels,
         slices=slices,
         swaps=swaps,
-        threshold=None if model.positive is None else threshold or 0.5,
+        threshold=threshold,
         pos_label=model.positive,
         **error_rates({name: ErrorRate.of(tally) for name, tally in labels.items()}, model.positive),
     )
+
+
+def _highlighted(found: Slice, model: MappedClassifier) -> Slice:
+    return replace(found, examples=[*model.highlighted(found.examples[:_HIGHLIGHTED]), *found.examples[_HIGHLIGHTED:]])
 
 
 def _notes_on_rows(sample: SearchSample) -> list[str]:

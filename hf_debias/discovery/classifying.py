@@ -1,5 +1,6 @@
 """The user's classifier, speaking in the data's labels."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,7 +10,8 @@ import numpy as np
 from hf_debias.auditing.class_names import named_class
 from hf_debias.auditing.label_maps import Decision, match_labels
 from hf_debias.classifiers.classifier import Classifier, load_classifier
-from hf_debias.classifiers.inputs import InputColumns
+from hf_debias.classifiers.functions import is_function
+from hf_debias.classifiers.inputs import InputColumns, source_for
 from hf_debias.classifiers.source import ModelSource
 from hf_debias.data.examples import Examples
 from hf_debias.data.images import Unreadable
@@ -17,25 +19,29 @@ from hf_debias.data.labels import read_labels
 from hf_debias.data.layout import Layout
 from hf_debias.data.prompts import read_prompts
 from hf_debias.data.values import unify, value_name
+from hf_debias.discovery.results import SliceMistake
 from hf_debias.discovery.slices.errors import RowErrors
-from hf_debias.errors import InputError, listing, warn
+from hf_debias.errors import DebiasWarning, InputError, listing, warn
+from hf_debias.explaining.highlights import highlight
 
 
-def read_for(source: ModelSource, data: Any, layout: Layout) -> Examples:
+def read_for(model: Any, data: Any, layout: Layout) -> tuple[ModelSource, Examples]:
     """Read the labelled inputs that this classifier takes. Of several splits that is the test split, as in `audit`."""
-    if source.config.problem_type == "regression":
+    source = None if is_function(model) else ModelSource.of(model)
+    if source and source.config.problem_type == "regression":
         raise InputError(f"{source.name} predicts a number, not a class, so it has no accuracy. Give a classifier.")
     named = layout.text_columns if layout.text_columns != Layout().text_columns else None
-    if not source.takes_images and not layout.images:
+    if source and not source.takes_images and not layout.images:
         layout = replace(layout, text_columns=tuple(InputColumns(source, named).text_columns))
     table = layout.read(data, "test")
     layout = layout.settled(table)
+    source = source or source_for(model, table, layout.text_columns, layout.image_column)
     if layout.images != source.takes_images:
         noun, flag = ("images", "--image-column") if source.takes_images else ("texts", "--text-column")
         raise InputError(
             f"{source.name} classifies {noun}, and none were found in {table.name}. Name them with {flag}."
         )
-    return Examples.of(table, layout, *read_labels(table, layout.label_column, read_prompts({})))
+    return source, Examples.of(table, layout, *read_labels(table, layout.label_column, read_prompts({})))
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ class MappedClassifier:
                 f"{asked} decides between two labels, but {source.name} predicts {listing(decision.labels)} and the "
                 f"data has {listing(labels)}. Leave it out, or give data with the model's two labels."
             )
-        positive = _positive(pos_label, decision, class_names) if binary else None
+        positive = positive_label(pos_label, decision.labels, class_names) if binary else None
         if decision.assumption:
             warn(decision.assumption)
         return cls(source.name, load_classifier(source), decision, positive, threshold)
@@ -110,6 +116,18 @@ class MappedClassifier:
         losses = (wrong + 1 - belief) / 2
         return predicted, RowErrors(rows, labels[rows], wrong[rows], losses[rows], len(examples.label_names))
 
+    def highlighted(self, mistakes: Sequence[SliceMistake]) -> list[SliceMistake]:
+        """With the words or regions that drive the score of each one's wrong prediction."""
+        names = list(dict.fromkeys(each.prediction for each in mistakes))
+
+        def score(inputs: list[Any]) -> np.ndarray:
+            with warnings.catch_warnings(action="ignore", category=DebiasWarning):  # the rows themselves gave them
+                scores = self.classifier.predict(inputs).scores
+            return np.column_stack([np.asarray(self.decision.scores_of(name, scores)) for name in names])
+
+        found = highlight([each.input for each in mistakes], [names.index(each.prediction) for each in mistakes], score)
+        return [replace(each, highlight=own) for each, own in zip(mistakes, found, strict=True)]
+
     def _names(self, scores: np.ndarray) -> list[str]:
         if self.threshold is not None and (own := self.decision.scores_of(self.positive, scores)) is not None:
             names = sorted(self.decision.labels, key=lambda name: name == self.positive)
@@ -118,11 +136,11 @@ class MappedClassifier:
         return [column.names[code] for code in column.codes]
 
 
-def _positive(pos_label: Any, decision: Decision, class_names: Sequence[str]) -> str:
-    """The label that was named, or else that of the model's second output, or of its independent scores."""
+def positive_label(pos_label: Any, labels: list[str], class_names: Sequence[str]) -> str:
+    """The one of two labels that was named, or else the second, which is a model's second output or its yes."""
     if pos_label is None:
-        return decision.labels[1]
-    (name,) = unify([value_name(named_class(pos_label, class_names))], decision.labels)
-    if name not in decision.labels:
-        raise InputError(f"The positive label {name!r} is not in the data. Choose from {listing(decision.labels)}.")
+        return labels[1]
+    (name,) = unify([value_name(named_class(pos_label, class_names))], labels)
+    if name not in labels:
+        raise InputError(f"The positive label {name!r} is not in the data. Choose from {listing(labels)}.")
     return name

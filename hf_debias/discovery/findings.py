@@ -147,7 +147,7 @@ def _shortcut_dict(found: Shortcut) -> dict[str, Any]:
 def _slice_dict(found: Slice) -> dict[str, Any]:
     fields = asdict(replace(found, candidate=None, examples=[]))
     del fields["candidate"]
-    examples = [{key: value for key, value in vars(each).items() if key != "image"} for each in found.examples]
+    examples = [_fields(each, "row", "text", "label", "prediction") for each in found.examples]
     prompts = found.candidate and found.candidate.prompts
     return {"name": found.name, "kind": found.kind} | fields | {"examples": examples, "prompts": prompts}
 

@@ -156,6 +156,7 @@ def _mistakes(shape: SliceRule, errors: RowErrors, sample: SearchSample, predict
             examples.label_names[shape.labels[row]],
             predicted[row],
             examples.inputs[row] if examples.layout.images else None,
+            examples.inputs[row],
         )
         for row in [row for turn in turns for row in turn if row is not None][:_MISTAKES]
     ]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_debias.discovery.swaps import Swap
+from hf_debias.explaining.highlights import Highlight
 from hf_debias.scoring.intervals import wilson
 from hf_debias.scoring.scores import Rates
 
@@ -116,13 +116,18 @@ class Confirmation(Tally):
 
 @dataclass(frozen=True)
 class SliceMistake:
-    """A row, numbered as a spreadsheet shows it, with its `text` or where its `image` is."""
+    """A row, numbered as a spreadsheet shows it, with its `text` or where its `image` is.
+
+    `input` is what the model read, and a `highlight` shows what in it drives the prediction.
+    """
 
     row: int
     text: str
     label: str
     prediction: str
     image: Any = field(default=None, repr=False)
+    input: Any = field(default=None, repr=False)
+    highlight: Highlight | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -148,12 +153,25 @@ class Slice(Tally):
     agreement: float
 
 
+@dataclass(frozen=True)
+class Swap:
+    """A change of words, the texts that it was tried on, and how many predictions it `flipped`.
+
+    `example` is one such text `before` and `after`, with the labels that it went `from` and `to`.
+    """
+
+    name: str
+    count: int
+    flipped: int
+    example: dict[str, str] | None
+
+
 @dataclass(frozen=True, repr=False)
 class Findings:
     """The `candidates`, the likeliest first, from `count` distinct rows.
 
     With a `model` there are also the `slices` on which it fails, the best supported first, and for texts the `swaps`
-    that were tried. The candidates are then the slices' prompts, and `overall` and `labels` hold its accuracy. One that
+    of their words. The candidates are then the slices' prompts, and `overall` and `labels` hold its accuracy. One that
     decides between two labels gives `pos_label` from a score of `threshold` on, with `false_positives` and `misses`.
     """
 

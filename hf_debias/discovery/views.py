@@ -1,25 +1,18 @@
 """Findings in words: for the terminal, for the comments of a prompts file, and as a page in the look of an audit's."""
 
-import base64
-import io
 import sys
-from collections.abc import Iterable, Iterator
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from hf_debias.data.images import open_image
+from hf_debias.auditing.environment import page_environment
 from hf_debias.discovery.partitions import LEAST_AGREEMENT
-from hf_debias.discovery.results import ErrorRate, Findings, Shortcut, ShortcutSide, Slice, SliceMistake, Tally
+from hf_debias.discovery.results import ErrorRate, Findings, Shortcut, ShortcutSide, Slice, SliceMistake, Swap, Tally
 from hf_debias.discovery.slices.search import FALSE_DISCOVERY_RATE
-from hf_debias.discovery.swaps import Swap
-from hf_debias.errors import InputError
+from hf_debias.explaining.offensive import HIDDEN, is_offensive
 from hf_debias.terminal import one_line
-from hf_debias.version import __version__
 
 METHOD = (
     "Slices were found on half of the rows and confirmed on the other half, at a false discovery rate of "
@@ -28,7 +21,6 @@ METHOD = (
 )
 SWAPS = "Predictions after a change of words"
 _SHOWN_LABELS = 6
-_THUMBNAIL = (192, 192)
 
 
 def overview(found: Findings) -> str:
@@ -39,13 +31,12 @@ def overview(found: Findings) -> str:
             "falls across the labels: 0 is evenly, 1 is label by label."
         )
     start = f"{one_line(str(found.model), 200)} gets {found.overall.accuracy:.1%} of {found.count:,} rows right"
-    if found.threshold is not None:
+    if found.pos_label is not None:
         errors = " and ".join(
             f"{each.rate:.1%} {name} ({each.errors:,} of {each.count:,})" for name, each in rates(found)
         )
-        return (
-            f"{start}. At a threshold of {found.threshold:g} for the label {_label(found.pos_label)}, it has {errors}."
-        )
+        judged = "For" if found.threshold is None else f"At a threshold of {found.threshold:g} for"
+        return f"{start}. {judged} the label {_label(found.pos_label)}, it has {errors}."
     hardest = sorted(found.labels, key=lambda name: found.labels[name].accuracy)[:_SHOWN_LABELS]
     return f"{start}: {', '.join(f'{found.labels[name].accuracy:.1%} of label {_label(name)}' for name in hardest)}."
 
@@ -135,21 +126,28 @@ def comments(found: Findings, candidate: Shortcut) -> list[str]:
     return [heading(candidate), *(f"  {one_line(side, 400)}" for side in sides)]
 
 
-def terminal(found: Findings) -> RenderableType:
+def terminal(found: Findings, *, show_offensive: bool = False) -> RenderableType:
     """All of it, for a terminal."""
-    blocks = [_block(f"{rank}. {each.name}", _slice_lines(each, found)) for rank, each in enumerate(found.slices, 1)]
+
+    def quote(text: str, *labels: str) -> str:
+        return HIDDEN if is_offensive(text, *labels) and not show_offensive else text
+
+    blocks = [
+        _block(f"{rank}. {each.name}", _slice_lines(each, found, quote)) for rank, each in enumerate(found.slices, 1)
+    ]
     if found.model is None:
-        blocks = [_block(heading(each), _shortcut_lines(each)) for each in found.candidates]
+        blocks = [_block(heading(each), _shortcut_lines(each, quote)) for each in found.candidates]
     start = [f"{overview(found)}\n"] if blocks or found.model else []
-    swaps = [_block(SWAPS, _swap_lines(found.swaps))] if found.swaps else []
+    swaps = [_block(SWAPS, _swap_lines(found.swaps, quote))] if found.swaps else []
     advice = [*([METHOD] if found.slices else []), caution(found)] if blocks else []
     return Group(*start, *(blocks or [f"{nothing(found)}\n"]), *swaps, *found.notes, *advice)
 
 
 def page(found: Findings, *, whole: bool) -> str:
     """A `whole` document, or else one element for a notebook. It has no script, font or file from elsewhere."""
-    template = _environment().get_template("discovery.html")
-    return template.render(found=found, whole=whole, say=sys.modules[__name__], version=__version__)
+    template = page_environment("hf_debias.discovery").get_template("discovery.html")
+    title = "Candidate shortcuts" if found.model is None else "Where the model fails"
+    return template.render(found=found, whole=whole, title=title, say=sys.modules[__name__])
 
 
 def _label(name: str | None) -> str:
@@ -167,7 +165,7 @@ def _figures(found: Slice) -> Iterator[tuple[str, str]]:
     yield "accuracy", f"{own} on {found.count:,} rows, and {others} on the rest"
 
 
-def _slice_lines(found: Slice, findings: Findings) -> Iterator[tuple[str, str]]:
+def _slice_lines(found: Slice, findings: Findings, quote: Callable[..., str]) -> Iterator[tuple[str, str]]:
     yield from _figures(found)
     yield "confirmed", confirmation(found)
     for part in found.parts[:_SHOWN_LABELS] if len(found.parts) > 1 and not rates(found) else []:
@@ -175,7 +173,8 @@ def _slice_lines(found: Slice, findings: Findings) -> Iterator[tuple[str, str]]:
         yield "label", f"{_label(part.label)}: {part.accuracy:.1%} on {part.count:,} rows{rest}"
     yield from (("much like", name) for name in found.also)
     for each in found.examples[:2]:
-        yield mistake_kind(each, findings), one_line(f"{each.label} as {each.prediction}: {each.text}", 130)
+        text = quote(each.text, each.label, each.prediction) if each.image is None else each.text
+        yield mistake_kind(each, findings), one_line(f"{each.label} as {each.prediction}: {text}", 130)
     yield "prompts", prompts(found)
 
 
@@ -184,19 +183,19 @@ def _side_lines(side: ShortcutSide) -> list[tuple[str, str]]:
     return [(title, one_line(line, 300)) for title, line in lines if line]
 
 
-def _shortcut_lines(candidate: Shortcut) -> Iterator[tuple[str, str, str]]:
+def _shortcut_lines(candidate: Shortcut, quote: Callable[..., str]) -> Iterator[tuple[str, str, str]]:
     for side in candidate.sides:
-        texts = [] if side.images else [("text", one_line(text, 100)) for text in side.examples[:2]]
+        texts = [] if side.images else [("text", one_line(quote(text), 100)) for text in side.examples[:2]]
         for number, (title, line) in enumerate([*_side_lines(side), *texts]):
             yield "" if number else one_line(side.name, 24 if side.images else 16), title, line
 
 
-def _swap_lines(swaps: list[Swap]) -> Iterator[tuple[str, str]]:
+def _swap_lines(swaps: list[Swap], quote: Callable[..., str]) -> Iterator[tuple[str, str]]:
     for swap in swaps:
         yield flips(swap), one_line(swap.name, 200)
         if example := swap.example:
             for label, text in (("from", "before"), ("to", "after")):
-                yield "", one_line(f"{example[label]}: {example[text]}", 100)
+                yield "", one_line(f"{example[label]}: {quote(example[text], example['from'], example['to'])}", 100)
 
 
 def _block(title: str, lines: Iterable[tuple[str, ...]]) -> RenderableType:
@@ -208,24 +207,3 @@ def _block(title: str, lines: Iterable[tuple[str, ...]]) -> RenderableType:
     for row in rows:
         grid.add_row(*(Text(one_line(cell, 400)) for cell in row))
     return Group(Text(one_line(title, 400), "bold"), grid, "")
-
-
-@cache
-def _environment() -> Environment:
-    loader = ChoiceLoader([PackageLoader("hf_debias.discovery"), PackageLoader("hf_debias.auditing")])
-    environment = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"one_line": one_line, "thumbnail": _thumbnail}
-    return environment
-
-
-def _thumbnail(source: Any) -> str:
-    try:
-        image = open_image(source)
-    except InputError:  # it was moved since the search
-        return ""
-    image.thumbnail(_THUMBNAIL)
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=80)
-    return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

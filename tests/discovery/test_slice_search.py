@@ -15,7 +15,7 @@ from hf_debias.discovery.sample import SearchSample
 from hf_debias.discovery.slices.errors import RowErrors
 from hf_debias.discovery.slices.kinds import KINDS
 from hf_debias.discovery.slices.search import find_slices
-from hf_debias.discovery.swaps import _changes, _edited
+from hf_debias.discovery.swaps import _changes
 from hf_debias.encoders.encoder import Encoded
 
 ROWS = 900
@@ -102,11 +102,11 @@ def test_the_p_value_is_fishers_for_one_label_and_that_of_shuffles_for_several()
 
 
 def test_swaps_keep_case_and_whole_words():
-    changes = dict(_changes([["acme", "bolt"], ["new york"]]))
-    texts = [("He told HER of the theme", "@Acme or bolt"), ("in New  York now", "hers")]
-    assert _edited(texts, changes["swap terms of gender"]) == {0: ("She told HIS of the theme", "@Acme or bolt")}
-    assert _edited(texts, changes["swap “acme”, “bolt”"])[0][1] == "@Bolt or acme"
-    assert _edited(texts, changes["remove “new york”"]) == {1: ("in now", "hers")}
+    texts = [("The bolts of acmeville", "Acme or bolt"), ("in New  York now", "hers")]
+    assert dict(_changes(texts, [["acme", "bolt"], ["new york"]])) == {
+        "swap “acme”, “bolt”": {0: ("The acmes of acmeville", "Bolt or acme")},
+        "remove “new york”": {1: ("in now", "hers")},
+    }
 
 
 def test_the_rest_has_the_slices_mix_of_labels():

@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 import shlex
 
 import numpy as np
@@ -84,7 +85,7 @@ def test_ids_and_predictions_are_no_slices_and_the_texts_show_the_shortcut(disco
     assert "'userId', 'prediction', 'old_pred', 'bert'" in found.notes[0]
 
 
-def test_the_found_word_is_removed_and_identity_terms_are_swapped(discover, rows, model):
+def test_the_found_word_is_removed(discover, rows, model):
     def marked(text, style):
         plain = " ".join(word for word in text.split() if word not in (*OLD, *NEW))
         return f"He {plain} {'thou thou thou' if style == 'old' else 'lol lol lol'}"
@@ -93,7 +94,7 @@ def test_the_found_word_is_removed_and_identity_terms_are_swapped(discover, rows
     data = data.drop_duplicates(ignore_index=True)[:200]
     found = discover(data)
     assert found.slices[0].kind == "words"
-    removal, gender = found.swaps[0], found.swaps[-1]
+    removal = found.swaps[0]
     word = removal.name.removeprefix("remove “").removesuffix("”")
     holders = data[data["text"].str.contains(word)]
     before, after = (
@@ -101,11 +102,24 @@ def test_the_found_word_is_removed_and_identity_terms_are_swapped(discover, rows
         for texts in (holders["text"], holders["text"].str.replace(word, ""))
     )
     assert (removal.count, removal.flipped) == (len(holders), (before != after).sum())
-    assert (gender.name, gender.count, gender.flipped) == (
-        "swap terms of gender",
-        len(data),
-        0,
-    )  # both are unknown words
+
+
+def test_a_function_or_a_column_stands_in_for_the_model(discover, rows, found):
+    def by_style(texts):
+        return [
+            {"ok": 0.1, "toxic": 0.9} if set(OLD) & set(text.split()) else {"ok": 0.9, "toxic": 0.1} for text in texts
+        ]
+
+    saved = rows.assign(guess=rows["style"].map({"old": "BAD", "new": "fine"}))
+    column = {"model": None, "prediction_column": "guess"}
+    of_column = discover(saved, **column, label_map={"BAD": "toxic", "fine": "ok"}, pos_label="toxic")
+    for each in (discover(rows, model=by_style), of_column):
+        assert (each.slices[0].name, each.slices[0].rows) == (found.slices[0].name, found.slices[0].rows)
+    assert of_column.misses.errors == ((rows["label"] == "toxic") & (rows["style"] == "new")).sum()
+    assert "For the label toxic" in " ".join(repr(of_column).split())
+    for options, message in (({}, "--label-map"), ({"threshold": 0.3}, "no score"), ({"model": by_style}, "one of")):
+        with pytest.raises(InputError, match=message):
+            discover(saved, **column | options)
 
 
 def test_the_command_writes_json_a_page_and_prompts_that_fit_takes(run_cli, rows, model, tiny_encoder, tmp_path):
@@ -117,7 +131,8 @@ def test_the_command_writes_json_a_page_and_prompts_that_fit_takes(run_cli, rows
     assert read_prompts(prompts).to_dict()["confounders"] == first["prompts"]["confounders"]
     text = page.read_text(encoding="utf-8")
     assert html.escape(first["name"]) in text
-    assert html.escape(first["examples"][0]["text"]) in text
+    assert html.escape(first["examples"][0]["text"]) in re.sub("</?mark[^>]*>", "", text)
+    assert re.search(r'(?s)<details class="folded">((?!</details>).)*<mark', text)  # since its label is "toxic"
     assert "<i>" not in text
     assert run_cli("fit", data, "--prompts", prompts, *options, "--out", tmp_path / "model").status == 0
 

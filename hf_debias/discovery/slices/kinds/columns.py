@@ -11,6 +11,7 @@ import torch
 from hf_debias.data.examples import Examples
 from hf_debias.data.rules import Keywords, Range
 from hf_debias.data.values import value_key
+from hf_debias.discovery import PREDICTED
 from hf_debias.discovery.partitions import Partition
 from hf_debias.discovery.sample import SearchSample
 from hf_debias.discovery.slices.traits import MOST_VALUES, FixedKind, Trait, thresholds
@@ -72,7 +73,7 @@ class ColumnSlices(FixedKind):
         """The traits of each column. Those that are passed over on a guess are named in a note."""
         table, layout = sample.examples.table, sample.examples.layout
         inputs = [layout.image_column] if layout.image_column else layout.text_columns
-        taken, passed = set(map(table.find, [*inputs, layout.label_column])), []
+        taken, passed = {*map(table.find, [*inputs, layout.label_column]), PREDICTED}, []
         for column, cells in table.columns.items():
             if column in taken or any(isinstance(cell, list | dict | bytes) for cell in cells):
                 continue
