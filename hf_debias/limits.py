@@ -23,6 +23,9 @@ PARQUET_GROWTH = 500_000_000, 1000
 
 MAX_PROMPTS_BYTES = 50_000_000
 
+MAX_MISTAKES = 200
+"""Reported mistakes, each of which is run once for each of its words."""
+
 MAX_PIXELS = 80_000_000
 MAX_ASPECT = 200
 """An image's long side over its short one. A processor scales the short side up, so a strip would become enormous."""

@@ -25,10 +25,11 @@ from hf_debias.cli.options import (
     Validation,
     answers_beside,
     beside,
+    checkpoints_beside,
 )
-from hf_debias.data.outputs import check_model_folder, check_writable_folder
+from hf_debias.data.outputs import check_model_folder
 from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
-from hf_debias.errors import InputError, warn
+from hf_debias.errors import InputError
 from hf_debias.fitting.tuning import ALL_LAYERS, EPOCHS, FULL_LEARNING_RATE, TOP_LEARNING_RATE, FineTuning
 from hf_debias.fixes import DEFAULT_FIX, FIXES
 from hf_debias.processes import is_main_process
@@ -116,7 +117,7 @@ def fit(
     from hf_debias.hub.saving import save_model
     from hf_debias.training.checkpoints import discard_checkpoints
 
-    own_checkpoints = _checkpoints_beside(out) if fine_tune and not checkpoints else None
+    own_checkpoints = checkpoints_beside(out) if fine_tune and not checkpoints else None
     model = api.fit(
         train,
         prompts,
@@ -153,16 +154,6 @@ def fit(
     if own_checkpoints and is_main_process():
         discard_checkpoints(own_checkpoints)
     console().print(f"Saved the model to {out}", soft_wrap=True)
-
-
-def _checkpoints_beside(out: Path) -> Path | None:
-    folder = beside(out, "checkpoints")
-    try:
-        check_writable_folder(folder)
-    except InputError:  # as next to a mounted folder
-        warn(f"{folder} cannot be written, so this run cannot be resumed. Name a folder with --checkpoints.")
-        return None
-    return folder
 
 
 def _parse_strengths(entries: list[str]) -> float | dict[str, float]:

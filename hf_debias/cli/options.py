@@ -6,7 +6,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from hf_debias.data.outputs import check_writable_folder
 from hf_debias.encoders.settings import DEFAULT_BACKBONE, DEFAULT_ENCODER
+from hf_debias.errors import InputError, warn
 
 TextColumns = Annotated[
     list[str] | None,
@@ -86,3 +88,14 @@ def beside(out: Path, ending: str) -> Path:
 def answers_beside(out: Path, ask: int | None, answers: Path | None) -> Path | None:
     """The answers file that was named, or if there will be questions, one next to the model."""
     return answers or (beside(out, "answers.csv") if ask else None)
+
+
+def checkpoints_beside(out: Path) -> Path | None:
+    """A folder next to the model, from which a run resumes."""
+    folder = beside(out, "checkpoints")
+    try:
+        check_writable_folder(folder)
+    except InputError:  # as next to a mounted folder
+        warn(f"{folder} cannot be written, so this run cannot be resumed. Name a folder with --checkpoints.")
+        return None
+    return folder

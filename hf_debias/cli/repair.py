@@ -21,20 +21,34 @@ from hf_debias.cli.options import (
     TextColumns,
     answers_beside,
     beside,
+    checkpoints_beside,
 )
 from hf_debias.data.outputs import check_model_folder, check_output_file
 from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.fixes import DEFAULT_FIX
 from hf_debias.processes import is_main_process
+from hf_debias.repairing import DEPTHS
 from hf_debias.terminal import console
 
 
 @takes_precision
 def repair(
     model: Annotated[str, Argument(metavar="MODEL", help="A text or image classifier's folder or Hub id.")],
-    train: Annotated[str, Argument(metavar="TRAIN", help=f"Rows that MODEL was not trained on. {EXAMPLES_HELP}")],
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the repaired model.")],
+    train: Annotated[
+        str | None,
+        Argument(
+            metavar="TRAIN", help=f"Your rows. For invariances they may be unlabelled or left out. {EXAMPLES_HELP}"
+        ),
+    ] = None,
     prompts: OptionalPrompts = None,
+    depth: Annotated[
+        str, Option(metavar="|".join(DEPTHS), help="How much may change: the last layer, all layers, or as needed.")
+    ] = DEPTHS[0],
+    unlabeled: Annotated[str | None, Option(metavar="DATA", help="Further rows, whose labels are not read.")] = None,
+    mistakes: Annotated[
+        str | None, Option(metavar="DATA", help="A few rows that MODEL gets wrong, with their right labels.")
+    ] = None,
     group_column: GroupColumns = None,
     ask: AskCount = None,
     answers: AnswersFile = None,
@@ -64,15 +78,18 @@ def repair(
     backbone: Backbone = None,
     backend: Backend = DEFAULT_BACKEND,
     precision: Precision = None,
+    checkpoints: Annotated[
+        Path | None, Option(metavar="DIR", help="Where a deep repair keeps its state; by default next to --out.")
+    ] = None,
     contact_sheet: Annotated[
         Path | None, Option(metavar="FILE", help="A PNG of typical images; by default next to --out.")
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="For the folds and the questions.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Refit a classifier's last layer, so that it does not lean on the shortcut.
+    """Remove a shortcut from your classifier.
 
-    --encoder, --backbone and --backend only serve to infer the groups.
+    --encoder, --backbone and --backend serve to infer the groups, and to teach a deep repair.
     """
     check_model_folder(out, overwrite=overwrite)
     if html:
@@ -82,11 +99,16 @@ def repair(
     from hf_debias.hub.saving import save_model
     from hf_debias.repairing import api
     from hf_debias.reporting.report import Report
+    from hf_debias.training.checkpoints import discard_checkpoints
 
+    own_checkpoints = None if checkpoints or depth == "last" else checkpoints_beside(out)
     repaired = api.repair(
         model,
         train,
         prompts,
+        depth=depth,
+        unlabeled=unlabeled,
+        mistakes=mistakes,
         group_column=group_column,
         ask_count=ask,
         answers=answers_beside(out, ask, answers),
@@ -102,10 +124,13 @@ def repair(
         encoder=encoder,
         backbone=backbone,
         backend=backend,
+        checkpoints=checkpoints or own_checkpoints,
         contact_sheet=contact_sheet or beside(out, "groups.png"),
         seed=seed,
     )
     save_model(repaired, out, overwrite=overwrite)
+    if own_checkpoints and is_main_process():
+        discard_checkpoints(own_checkpoints)
     report = Report.of(repaired)
     console().print(f"Saved the {'repaired' if report.changed else 'unchanged'} model to {out}", soft_wrap=True)
     if html and is_main_process():

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
+from random import Random
 from typing import Any
 
 from hf_debias.editing import lexicon
@@ -21,6 +22,9 @@ class Kind(StrEnum):
     WORD = "word"
 
 
+BARE = "{}"
+"""The template that is a term and no more."""
+
 _KINDS_BY_TITLE = {
     Kind.PLACE: re.compile(r"countr|cit(y|ies)|place|town|region|location"),
     Kind.NAME: re.compile(r"(first|last|given|sur|^)[ _-]?names?$"),
@@ -28,6 +32,11 @@ _KINDS_BY_TITLE = {
 }
 _PERSON_NOUN = re.compile(r"(er|or|ist|man|ee|ant|ent)$")
 _ADJECTIVE_AND_NOUN = re.compile(r"^[A-Z].*(an|i)$")
+_LONGER_NAMES = (
+    "South {}", "New {}", "the {} Republic", "North {}", "the {} Islands", "the United {}", "San {}", "East {}",
+    "the Kingdom of {}", "Costa {}", "Great {}", "El {}", "the States of {}", "{} Coast", "West {}", "Saint {}",
+)  # fmt: skip
+_HELD_OUT_NAMES = ("Upper {}", "the Federation of {}", "Port {}", "Central {}", "the {} Union", "Santa {}")
 _OF_PEOPLE = re.compile(r" (people|persons?)$")
 
 
@@ -57,7 +66,11 @@ class Term:
         return plural(self.text) if self.noun and (head == "people" or not self.adjective) else f"{self.text} {head}"
 
     def fill(self, template: str) -> str:
-        """The sentence with this term in its slots."""
+        """The sentence with this term in its slots. Where a sentence needs a word, "that" stands for none."""
+        if template == BARE:
+            return str(self)
+        if not self.text:
+            return Term("that").fill(template) if BARE in template else Term("local", adjective=True).fill(template)
 
         def slot(match: re.Match[str]) -> str:
             name, _, head = match[1].partition(":")
@@ -85,6 +98,21 @@ def parse_terms(words: Sequence[str], title: str = "", kind: Kind | None = None)
         for word, term in zip(words, known, strict=True)
     )
     return list({term.text.casefold(): term for term in terms}.values())
+
+
+def longer_names(terms: Sequence[Term], random: Random, *, held_out: bool) -> list[Term]:
+    """Made-up places of several words, such as "New Peru". Lists have few of them, and a model reads them otherwise."""
+    places = [term.text for term in terms if term.kind is Kind.PLACE and " " not in term.text]
+    names = (
+        form.format(random.choice(places))
+        for form in (_HELD_OUT_NAMES if held_out else _LONGER_NAMES)[: len(places) // 2]
+    )
+    return [_guessed(name, Kind.PLACE) for name in names]
+
+
+def known_terms() -> list[Term]:
+    """All terms of the lexicon."""
+    return list(dict.fromkeys(_entries().values()))
 
 
 def plural(noun: str) -> str:

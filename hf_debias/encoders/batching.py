@@ -171,6 +171,12 @@ def _differ(expected: Tensor, found: Tensor, dtype: torch.dtype) -> bool:
     return expected.shape != found.shape or bool((expected - found).abs().max() > tolerance)
 
 
+def one_batch(tokenizer: Any, rows: Sequence[Row], max_length: int, pad: int) -> Tensors:
+    """The tokens of all these rows in their order, padded on the right."""
+    tokens = dict(tokenize(tokenizer, rows, max_length))
+    return _padded(tokens, list(range(len(rows))), max(1, *map(len, tokens["input_ids"])), pad)
+
+
 def _padded(tokens: dict[str, list[list[int]]], rows: list[int], length: int, pad: int) -> Tensors:
     padded = {key: np.full((len(rows), length), pad * (key == "input_ids"), np.int64) for key in tokens}
     for key, cells in tokens.items():

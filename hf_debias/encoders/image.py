@@ -125,16 +125,21 @@ class _ImageCollator:
 
     def __call__(self, rows: list[dict[str, Any]]) -> dict[str, Tensor]:
         batch = default_data_collator(rows)
-        pixels = []
-        for image in read_pixels(self.processor, (self.sources[row] for row in batch.pop(_ROW).tolist()), self.device):
-            if isinstance(image, InputError):
-                raise image
-            pixels.append(image["pixel_values"])
-        # Where a processor keeps the aspect ratio, a batch shares the middle part that all of its images have.
-        for axis in (2, 3):
-            size = min(each.shape[axis] for each in pixels)
-            pixels = [each.narrow(axis, (each.shape[axis] - size) // 2, size) for each in pixels]
-        return {**batch, "pixel_values": torch.cat(pixels)}
+        sources = [self.sources[row] for row in batch.pop(_ROW).tolist()]
+        return {**batch, "pixel_values": cropped_alike(self.processor, sources, self.device)}
+
+
+def cropped_alike(processor: Any, sources: Sequence[Any], device: torch.device) -> Tensor:
+    """The pixels of a training batch. Where a processor keeps the aspect ratio, it has the middle that all share."""
+    pixels = []
+    for image in read_pixels(processor, sources, device):
+        if isinstance(image, InputError):
+            raise image
+        pixels.append(image["pixel_values"])
+    for axis in (2, 3):
+        size = min(each.shape[axis] for each in pixels)
+        pixels = [each.narrow(axis, (each.shape[axis] - size) // 2, size) for each in pixels]
+    return torch.cat(pixels)
 
 
 def _embed(tower: ImageTower, pixels: Tensors) -> Tensor:

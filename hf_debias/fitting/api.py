@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from hf_debias.data.layout import Layout
+from hf_debias.editing.families import editors_for
 from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.errors import InputError
 from hf_debias.fitting.encoders import EncoderChoice
 from hf_debias.fitting.fit import Fit
+from hf_debias.fitting.invariances import Pairing
 from hf_debias.fitting.outcome import finish
 from hf_debias.fitting.planning import Plan
 from hf_debias.fitting.settings import Strength, check_settings
@@ -65,7 +67,8 @@ def fit(
 ) -> DebiasedClassifier:
     """Fit a classifier of texts or images that does not lean on a shortcut.
 
-    Say what you know of the shortcut through `prompts`, a `group_column` or answers. These add up.
+    Say what you know of the shortcut through `prompts`, a `group_column` or answers. These add up. The prompts may
+    also list invariances: terms or edits that must not change the scores.
 
     Args:
         train: A `Dataset`, a `DataFrame`, a file, a folder of images or a Hub dataset id.
@@ -137,6 +140,8 @@ def fit(
     task = Task.read(train, sources, layout, validation_data, eval_data, label_columns=label_columns)
     plan = Plan.of(task, settings)
     check_several(plan, fine_tune=tuning is not None)
+    editors = editors_for(sources.prompts, images=task.train.layout.images)
+    pairing = Pairing(editors, task.train.inputs, settings.seed) if editors else None
     evaluation = Evaluation.of(task)
     sheet = check_contact_sheet(contact_sheet if task.train.layout.images else None)
     encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length)
@@ -150,4 +155,4 @@ def fit(
     shown: dict[str, Any] = {"contact_sheet": sheet, "decisions": [rows.examples for _, rows, _ in parts]}
     report_groups(encoded.examples, plan.in_use(groups), encoded.embeddings, verbose=verbose, **shown)
     held_out = evaluation.held_out(encoded, progress=verbose) if evaluation else None
-    return finish([Fit.of(*each, progress=verbose) for each in parts], tuning, held_out, verbose=verbose)
+    return finish([Fit.of(*each, progress=verbose) for each in parts], tuning, pairing, held_out, verbose=verbose)

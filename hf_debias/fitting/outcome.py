@@ -5,13 +5,15 @@ from contextlib import nullcontext
 
 from hf_debias.fitting.fine_tuning.workflow import fine_tune
 from hf_debias.fitting.fit import Fit
+from hf_debias.fitting.invariances import Pairing
 from hf_debias.fitting.several_labels import joined_model
 from hf_debias.fitting.tuning import FineTuning
 from hf_debias.fixes.plain import PlainHead
 from hf_debias.hub.evaluations import record_evaluation
 from hf_debias.hub.saving import rescuing
+from hf_debias.judging.candidates import BIASES_ONLY, NO_CHANGE
 from hf_debias.models.modeling_debiased import DebiasedClassifier
-from hf_debias.reporting.facts import GroupFacts, Measurement, Outcome
+from hf_debias.reporting.facts import LAST_LAYER, GroupFacts, Measurement, Outcome
 from hf_debias.reporting.measuring import MeasuredRows
 from hf_debias.reporting.report import Report
 from hf_debias.tasks.evaluation import HeldOut
@@ -19,7 +21,7 @@ from hf_debias.terminal import console
 
 
 def finish(
-    fits: Sequence[Fit], tuning: FineTuning | None, held_out: HeldOut | None, *, verbose: bool
+    fits: Sequence[Fit], tuning: FineTuning | None, pairing: Pairing | None, held_out: HeldOut | None, *, verbose: bool
 ) -> DebiasedClassifier:
     """Race each decision's fit against a plain head, fine-tune if asked to, evaluate, and report."""
     plan, examples, plains = fits[0].plan, fits[0].train.examples, [PlainHead(fit.problem) for fit in fits]
@@ -27,20 +29,26 @@ def finish(
     races = fits[0].is_open_to_judge or (verbose and held_out is None and in_use and not plan.validation_groups)
     judged = [fit.judged(plain) if races else fit for fit, plain in zip(fits, plains, strict=True)]
 
-    finals, record = judged, None
+    finals, record, invariances = judged, None, None
+    if pairing:
+        pairing.check(judged)
     if tuning:
-        tuned, record = fine_tune(judged[0], tuning, progress=verbose)
+        tuned, record = fine_tune(judged[0], tuning, pairing, progress=verbose)
         finals = [tuned]
+    is_tuned = finals[0] is not judged[0]
+    if pairing:
+        finals, invariances = pairing.apply(finals, progress=verbose)
     model, outcomes = joined_model(finals) if several else finals[0].model(), []
     if record:
         model.config.fit_settings["fine_tuning"] = record
     for decision, (frozen, final, plain) in enumerate(zip(judged, finals, plains, strict=True)):
         measurement = None
         if held_out:
-            with rescuing(model) if final is not frozen else nullcontext():
+            with rescuing(model) if is_tuned else nullcontext():
                 measurement = _evaluate(model, final, plain, held_out, decision, progress=verbose)
         label = final.train.examples.label_names[1] if several else None
-        winner = plan.settings.name if final is not frozen else frozen.winner
+        winner = plan.settings.name if is_tuned else frozen.winner
+        winner = LAST_LAYER if pairing and winner in (NO_CHANGE, BIASES_ONLY) else winner
         outcomes.append(Outcome(winner, frozen.race, measurement, label))
 
     groups = [GroupFacts.of(examples, each) for each in in_use]
@@ -54,6 +62,7 @@ def finish(
         None,
         record,
         plan.validation_groups,
+        invariances,
     )
     report.record(model)
     if verbose:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 
 from hf_debias.errors import InputError, listing
-from hf_debias.fixes import fix_named, split_name
+from hf_debias.fixes import DEFAULT_FIX, fix_named, split_name
 from hf_debias.fixes.fix import Fix
 from hf_debias.groups import ASSIGNMENTS, COMBINED
 from hf_debias.groups.evidence import Sources
@@ -56,7 +56,8 @@ def check_settings(
     if "dro" not in _settings_of(kind) and not (dro and prototype_init):
         raise InputError("--no-dro and --no-prototype-init are ablations of the paper's head. Add --method prift.")
     if kind.uses_groups():
-        sources.require_confounder(" --method xrm needs neither, and --method erm gives a plain classifier.")
+        if not (name == DEFAULT_FIX and sources.prompts.invariances):
+            sources.require_confounder(" --method xrm needs neither, and --method erm gives a plain classifier.")
     elif sources.interview.is_used:
         raise InputError(f"{name} uses no groups, so it has no use for --ask or --answers. Choose another method.")
     assignment = _assignment(assignment or suffix or None, kind, sources)

@@ -22,7 +22,9 @@ from hf_debias.processes import is_main_process
 def save_model(model: Any, folder: Path, *, overwrite: bool) -> None:
     """Save for a command. Of several processes, which all hold the same model, the first saves."""
     if is_main_process():
-        with quiet_weights(), rescuing(model) if model.config.fit_settings.get("fine_tuning") else nullcontext():
+        settings = model.config.fit_settings
+        was_trained = settings.get("fine_tuning") or settings.get("repair", {}).get("depth") == "deep"
+        with quiet_weights(), rescuing(model) if was_trained else nullcontext():
             check_model_folder(folder, overwrite=overwrite)  # again, since another run may have finished meanwhile
             model.save_pretrained(folder)
 

@@ -26,6 +26,8 @@ LEAST_GAIN = 0.02
 MEAN_SLACK = 0.01
 MOST_UNPROVED_PRICE = 0.1
 MEMORISED_ACCURACY, MEMORISED_AGAINST_THE_PATTERN = 0.98, 0.85
+TRAINED_ON_ACCURACY = 0.98
+LEAST_GAP = 0.05
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Judge:
         # Removing a shortcut shows best in the worst groups, and better features in the loss. Each gets half the risk.
         old_loss, new_loss, of_loss = self.rows.compare_losses(incumbent, challenger)
         p_value = min(1.0, 2 * of_loss, 2 * self.rows.gain_p_value(incumbent, challenger))
-        wins = p_value <= LEVELS[cost] / self.decisions and _is_worth_it(old, new)
+        wins = p_value <= LEVELS[cost] / self.decisions and is_worth_it(old, new)
         return Lead(old, new, old_loss, new_loss, p_value, wins)
 
     def best_biases(self, logits: Tensor) -> Tensor:
@@ -100,6 +102,23 @@ class Judge:
         figures = {name: self.rows.figures(each) for name, each in logits.items()}
         race = Race(winner.name, figures, len(base.logits), shortcut, gain, self.rows.are_too_few, self.memorised)
         return Ruling(winner, biases, race)
+
+    def figures(self, logits: Tensor) -> Figures:
+        """The accuracies of logits [m, classes], as new rows would have them."""
+        return self.rows.figures(self._as_on_new_rows(logits))
+
+    def seems_trained_on(self, logits: Tensor) -> bool:
+        """Whether a model is right on nearly all rows that follow the pattern. A few epochs on them see to that."""
+        labels, right = self.rows.labels, (margins(logits, self.rows.labels) > 0).float()
+        usual = ~self._against_the_pattern(logits.shape[1])
+        by_label = group_means(right[usual], labels[usual], logits.shape[1])[labels[usual].unique()]
+        return self.memorised or float(by_label.mean()) >= TRAINED_ON_ACCURACY
+
+    def sees_gap(self, logits: Tensor, *, trained_on: bool = False) -> bool:
+        """Whether the errors depend on the groups, and the labels' worst groups are far behind."""
+        logits = replace(self, memorised=self.memorised or trained_on)._as_on_new_rows(logits)
+        figures = self.rows.figures(logits)
+        return figures.mean - figures.worst_per_label >= LEAST_GAP and self._shows_shortcut(logits)
 
     def _stands(self, new_head: Tensor, incumbent: Tensor) -> bool:
         """Held-out rows share the shortcut, so a new head needs only not to be refuted by them.
@@ -149,11 +168,16 @@ class Judge:
         """A model is right on nearly all the rows that it was trained on, even on those that break the pattern."""
         labels = self.rows.labels
         right = (margins(logits, labels) > 0).float()
-        expected = label_offsets(labels, self.rows.memberships, logits.shape[1]).softmax(1)
-        against = right[expected.gather(1, labels[:, None])[:, 0] < expected.mean(0)[labels]]
+        against = right[self._against_the_pattern(logits.shape[1])]
         by_label = group_means(right, labels, logits.shape[1])[labels.unique()]  # a rare label may just be missed
         is_right_against = float(against.sum()) >= MEMORISED_AGAINST_THE_PATTERN * len(against)
         return float(by_label.mean()) >= MEMORISED_ACCURACY and is_right_against
+
+    def _against_the_pattern(self, classes: int) -> Tensor:
+        """Marks the rows [m] whose values make their label less likely than it is on the whole."""
+        labels = self.rows.labels
+        expected = label_offsets(labels, self.rows.memberships, classes).softmax(1)
+        return expected.gather(1, labels[:, None])[:, 0] < expected.mean(0)[labels]
 
     def _as_on_new_rows(self, logits: Tensor) -> Tensor:
         """On memorised rows only the margins still show the shortcut, so a row has to reach half the usual one."""
@@ -163,7 +187,8 @@ class Judge:
         return logits - own * margins(logits, self.rows.labels).median() / 2
 
 
-def _is_worth_it(old: Figures, new: Figures) -> bool:
+def is_worth_it(old: Figures, new: Figures) -> bool:
+    """Whether the labels' worst groups gain enough to matter, at a fair price in mean accuracy."""
     gain = new.worst_group - old.worst_group
     price = max(0.0, old.mean - new.mean)
     return new.worst_per_label - old.worst_per_label >= LEAST_GAIN and gain >= price - MEAN_SLACK

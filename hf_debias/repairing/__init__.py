@@ -1,1 +1,3 @@
-"""Refitting the last layer of a classifier that someone else trained."""
+"""Removing a shortcut from a classifier that someone else trained. This module imports no torch."""
+
+DEPTHS = ("auto", "last", "deep")

@@ -3,13 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from hf_debias.data.examples import Examples
-from hf_debias.data.prompts import Prompts
 from hf_debias.encoders.loading import public_name
-from hf_debias.groups.membership import Groups
 from hf_debias.hub.quotations import record_prompts, withhold_quotes
-from hf_debias.repairing.last_layer import LastLayer
-from hf_debias.reporting.report import Report
+from hf_debias.repairing.workflow import Repaired
 
 _AGAIN = ", as repaired before"
 
@@ -19,11 +15,10 @@ def is_repaired(config: Any) -> bool:
     return getattr(config, "fit_settings", {}).get("repair", {}).get("stock", False)
 
 
-def record_repair(
-    layer: LastLayer, examples: Examples, groups: Groups, prompts: Prompts, report: Report, seed: int
-) -> None:
+def record_repair(result: Repaired, seed: int) -> None:
     """Keep what was done, and on what evidence. No row and no path is kept."""
-    classifier = layer.classifier
+    plan, layer, groups, report = result.plan, result.layer, result.groups, result.report
+    classifier, layout = layer.classifier, plan.layout
     source, config = classifier.source, classifier.model.config
     origin = source.name if source.model is None else source.model.name_or_path
     withhold_quotes(classifier.model)  # by the record of its earlier making, which this one replaces
@@ -42,18 +37,24 @@ def record_repair(
             "base_name": name,
             "stock": classifier.encoder is None,
             "task": f"{classifier.unit}-classification",
-            "pairs": not examples.layout.images and len(examples.layout.text_columns) == 2,
+            "pairs": not layout.images and len(layout.text_columns) == 2,
             "precision": classifier.precision,
-            "rows": len(examples),
-            "assignment": {each.confounder.name: each.evidence.source for each in groups.memberships},
-            "answers": groups.answers,
+            "rows": report.rows,
+            "assignment": {
+                each.confounder.name: each.evidence.source for each in (groups.memberships if groups else ())
+            },
+            "answers": groups.answers if groups else 0,
             "layer": layer.path,
             "changed": report.changed,
+            "depth": report.depth,
+            "invariances": [editor.name for editor in plan.editors],
             "seed": seed,
             "memorised": report.memorised,
             "merged_adapter": layer.merged_adapter,
             "several_labels": len(report.outcomes) > 1,
         },
     }
-    record_prompts(classifier.model, prompts, examples)
+    record_prompts(
+        classifier.model, plan.sources.prompts, plan.task.train if plan.task else plan.mistakes, images=layout.images
+    )
     report.record(classifier.model)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -27,6 +28,11 @@ class Refit:
         cross_validated: Gives the new logits [m, classes] of all rows that were ever held out, in their order.
         race: None if the rows were too few to hold any out.
         threshold: For a yes or no.
+        judge: Who ran the race.
+        cut: The threshold's logits [classes], which the judge is given less.
+        recall: As in `Problem`.
+        seems_trained_on: Whether the model is right on the rows as only their training makes one.
+        leaves_gap: Whether the winner's errors still depend on the groups, by enough to try more.
     """
 
     winner: str
@@ -37,18 +43,23 @@ class Refit:
     cross_validated: Callable[[], Tensor] | None = None
     race: Race | None = None
     threshold: Threshold | None = None
+    judge: Judge | None = None
+    cut: Tensor = field(default_factory=Tensor)
+    recall: tuple[int, float] | None = None
+    seems_trained_on: bool = False
+    leaves_gap: bool = False
 
 
 def refit(
     problem: Problem,
-    fix: Fix,
+    fix: Fix | None,
     logits: Tensor,
     *,
     positive: int | None = None,
     threshold: float = 0.5,
     decisions: int = 1,
 ) -> Refit:
-    """Race a fix against a model's own logits [n, classes]. A yes or no keeps its recall of the `positive` class."""
+    """Race any fix against a model's own logits [n, classes]. A yes or no keeps its recall of `positive`."""
     zeros, kept = torch.zeros(logits.shape[1]), None if positive is None else Threshold(threshold)
     if problem.judge is None:
         return Refit(NO_CHANGE, None, zeros, zeros, zeros, threshold=kept)
@@ -61,7 +72,7 @@ def refit(
         found = (logits - cut).argmax(1)[problem.labels == positive] == positive
         problem = replace(problem, recall=(positive, float(found.float().mean())))
     unchanged = Candidate[Solution | None](NO_CHANGE, base, lambda: None)
-    ruling = judge.decide(unchanged, map(fix.propose, [problem]))
+    ruling = judge.decide(unchanged, map(fix.propose, [problem]) if fix else ())
 
     solution, biases, final = ruling.winner.build(), ruling.biases, ruling.winner.logits + ruling.biases
     if solution is not None and solution.as_new is not None:
@@ -77,7 +88,7 @@ def refit(
 
     def cross_validated() -> Tensor:
         folds = problem.folds.of_all()
-        if solution is None:
+        if solution is None or fix is None:
             unshifted = logits[folds.rows]
         elif len(folds.rows) == len(rows):
             unshifted = ruling.winner.logits[rows.argsort()]
@@ -85,8 +96,23 @@ def refit(
             unshifted = fix.propose(problem, folds).logits
         return unshifted + ruling.biases + added
 
-    best = judge.best_biases(base)
-    return Refit(ruling.winner.name, solution, biases + added, best, own_biases, cross_validated, ruling.race, kept)
+    trained_on = judge.seems_trained_on(base)
+    return Refit(
+        ruling.winner.name,
+        solution,
+        biases + added,
+        judge.best_biases(base),
+        own_biases,
+        cache(cross_validated),
+        ruling.race,
+        kept,
+        judge,
+        cut,
+        problem.recall,
+        trained_on,
+        # On its own training rows, a new last layer only seems to close the gap.
+        ruling.race.shortcut and judge.sees_gap(base if trained_on else final, trained_on=trained_on),
+    )
 
 
 def _with_advice(threshold: Threshold, judge: Judge, logits: Tensor, shift: float) -> Threshold:

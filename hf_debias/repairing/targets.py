@@ -13,7 +13,9 @@ from hf_debias.classifiers.classifier import Classifier
 from hf_debias.data.examples import Examples
 from hf_debias.data.values import unify
 from hf_debias.errors import InputError, listing, warn
+from hf_debias.judging.edits import Readout
 from hf_debias.scoring.thresholds import DEFAULT_THRESHOLD
+from hf_debias.solvers.parity import margins
 from hf_debias.tasks.label_sets import LabelSets
 
 
@@ -37,6 +39,18 @@ class Choice:
         """The labels' logits [n, labels], from the model's [n, outputs]."""
         columns = [logits[:, own].amax(1) if own else logits.new_zeros(len(logits)) for own in self.outputs]
         return torch.stack(columns, 1)
+
+    def to_outputs(self, changes: Tensor, count: int) -> Tensor:
+        """Changes of the labels' logits [..., labels] as changes of the model's `count` outputs.
+
+        Only differences between classes count. Against a fixed "no", they all go to the outputs that say yes.
+        """
+        no = [index for index, own in enumerate(self.outputs) if not own]
+        changes = changes - (changes[..., no[:1]] if no else changes.mean(-1, keepdim=True))
+        spread = changes.new_zeros(*changes.shape[:-1], count)
+        for index, own in enumerate(self.outputs):
+            spread[..., own] = changes[..., [index]]
+        return spread
 
 
 @dataclass(frozen=True)
@@ -79,10 +93,7 @@ class Targets:
         if pos_label is not None:
             choices = [_with_positive(classifier, choices[0], pos_label)]
         if threshold is not None and choices[0].positive is None:
-            raise InputError(
-                f"{name} picks the likeliest of {len(classifier.labels)} classes, so it has no threshold. "
-                "Leave out --threshold."
-            )
+            raise _no_threshold(classifier)
         for assumption in {each.assumption for each in decisions} - {None}:
             warn(str(assumption))
         return cls(name, choices, several, DEFAULT_THRESHOLD if threshold is None else threshold, sets)
@@ -95,6 +106,14 @@ class Targets:
             return examples.labels[:, None]
         flags = nn.functional.one_hot(examples.labels, len(examples.label_names))
         return flags[:, [examples.label_names.index(choice.labels[1]) for choice in self.choices]]
+
+    def margins(self, logits: Tensor, truths: Tensor) -> Tensor:
+        """By how much logits [n, outputs] are right in all choices at the threshold, given `truths` [n, choices]."""
+        parts = [
+            margins(Readout(False, choice.positive, self.threshold).centred(choice.logits(logits)), labels)
+            for choice, labels in zip(self.choices, truths.T, strict=True)
+        ]
+        return torch.stack(parts).amin(0)
 
     def predict_all(self, logits: Tensor, examples: Examples) -> list[str]:
         """With several labels: a row's own label if every yes and no is right, and else another."""
@@ -120,6 +139,28 @@ def check_threshold(threshold: float | None) -> float | None:
     if threshold is not None and not (math.isfinite(threshold) and 0 < threshold < 1):
         raise InputError(f"The threshold is {threshold}. Give the probability at which you act, between 0 and 1.")
     return None if threshold is None else float(threshold)
+
+
+def readout_of(classifier: Classifier, targets: Targets | None, threshold: float | None, pos_label: Any) -> Readout:
+    """How the model decides. Without labelled rows, `pos_label` is one of the model's own labels."""
+    labels, value = classifier.labels, DEFAULT_THRESHOLD if threshold is None else threshold
+    is_binary = not classifier.independent and len(labels) == 2
+    if targets is not None:
+        choice = targets.choices[0]
+    else:
+        choice = Choice(Decision(labels), labels, 1 if is_binary else None)
+        choice = choice if pos_label is None else _with_positive(classifier, choice, pos_label)
+        if threshold is not None and not (is_binary or classifier.independent):
+            raise _no_threshold(classifier)
+    positive = choice.outputs[choice.positive][0] if is_binary and choice.positive is not None else None
+    return Readout(classifier.independent, positive, value)
+
+
+def _no_threshold(classifier: Classifier) -> InputError:
+    return InputError(
+        f"{classifier.name} picks the likeliest of {len(classifier.labels)} classes, so it has no threshold. "
+        "Leave out --threshold."
+    )
 
 
 def _among_labels(classifier: Classifier, decision: Decision, labels: list[str]) -> Choice:

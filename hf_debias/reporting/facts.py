@@ -9,9 +9,14 @@ from hf_debias.groups.columns import column_of
 from hf_debias.groups.diagnostics import origin
 from hf_debias.groups.doubts import collapse, fault_in_brief
 from hf_debias.groups.membership import Membership
-from hf_debias.judging.candidates import BIASES_ONLY, NO_CHANGE, Race
+from hf_debias.judging.candidates import BIASES_ONLY, NO_CHANGE, Figures, Race
+from hf_debias.judging.edits import InvarianceFigures, Shift
 from hf_debias.scoring.before_after import BeforeAfter
 from hf_debias.tasks.task import LeftOut
+
+DISTILLED = "distilled"
+# The fixes of an invariance, by what they change.
+LAST_LAYER, EMBEDDINGS, ALL_LAYERS = "last layer", "word embeddings", "all layers"
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,7 @@ class Measurement:
         change: From the base to the result.
         credit: From the base with its biases moved to the result. If the result has to keep its operating point, its
             biases are moved too for this, so that like is compared with like.
+        changed: In a repair, the share of predictions that changed.
     """
 
     held_out: bool
@@ -107,6 +113,7 @@ class Measurement:
     worst_group: AccuracyRow
     change: BeforeAfter
     credit: BeforeAfter
+    changed: float | None = None
 
     @property
     def shows_gain(self) -> bool:
@@ -119,8 +126,10 @@ class Measurement:
     def from_dict(cls, data: Mapping[str, Any]) -> "Measurement":
         """The facts as JSON held them."""
         rows = [AccuracyRow(**each) for each in (*data["groups"], data["mean"], data["worst_group"])]
-        changes = (BeforeAfter.from_dict(data[name]) for name in ("change", "credit"))
-        return cls(data["held_out"], data["has_all_labels"], rows[:-2], rows[-2], rows[-1], *changes)
+        change, credit = (BeforeAfter.from_dict(data[name]) for name in ("change", "credit"))
+        return cls(
+            data["held_out"], data["has_all_labels"], rows[:-2], rows[-2], rows[-1], change, credit, data["changed"]
+        )
 
 
 @dataclass(frozen=True)
@@ -133,15 +142,94 @@ class Threshold:
 
 
 @dataclass(frozen=True)
+class StudentFacts:
+    """A deep repair and its `rival` on so many held-out `rows`, and whether it `wins`."""
+
+    rows: int
+    rival: Figures
+    own: Figures
+    wins: bool
+
+
+@dataclass(frozen=True)
+class DeepFacts:
+    """A deep repair of one decision.
+
+    Attributes:
+        stand_in: Whether a plain head stood in for the model, which seemed to have been trained on the rows.
+        race: The teacher's, against that head or else the last layer's winner.
+        student: None if the teacher lost, or training diverged.
+        unlabelled: How many rows without a label it learned from.
+    """
+
+    stand_in: bool
+    race: Race
+    student: StudentFacts | None = None
+    unlabelled: int = 0
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "DeepFacts":
+        """The facts as JSON held them."""
+        if student := data["student"]:
+            student = StudentFacts(**student | {key: Figures(**student[key]) for key in ("rival", "own")})
+        return cls(data["stand_in"], Race.from_dict(data["race"]), student, data["unlabelled"])
+
+
+@dataclass(frozen=True)
+class MistakeFacts:
+    """Of so many reported `rows`, how many the model got wrong `before` and `after`. It was trained on them."""
+
+    rows: int
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
+class InvarianceFacts:
+    """What became of the invariances, on sentences and rows that nothing was trained on.
+
+    Attributes:
+        winner: "no change", or what was changed for them: "last layer", "word embeddings" or "all layers".
+        figures: Each one's.
+        changed: The share of ordinary predictions that changed: those of unedited texts without a term.
+        synthetic: Whether those were built-in sentences, for want of the user's rows.
+        caught: For a model that flags things, its recall of positives that have a term.
+        groups: The worst group's accuracy, if confounders were named too.
+        objections: Why each fix that was tried lost.
+        unlabelled: How many rows without a label were given.
+        mistakes: If any were reported.
+    """
+
+    winner: str
+    figures: list[InvarianceFigures]
+    changed: Shift | None = None
+    synthetic: bool = False
+    caught: Shift | None = None
+    groups: Shift | None = None
+    objections: dict[str, str] = field(default_factory=dict)
+    unlabelled: int = 0
+    mistakes: MistakeFacts | None = None
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "InvarianceFacts":
+        """The facts as JSON held them."""
+        parts: dict[str, Any] = {key: data[key] and Shift(**data[key]) for key in ("changed", "caught", "groups")}
+        parts["figures"] = list(map(InvarianceFigures.from_dict, data["figures"]))
+        return cls(**{**data, **parts, "mistakes": data["mistakes"] and MistakeFacts(**data["mistakes"])})
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What became of one decision of the model. A multi-label model makes one per output.
 
     Attributes:
-        winner: What the model now holds: "no change", "biases-only" or a method's name.
+        winner: What the model now holds: "no change", "biases-only", a method's name, "distilled", or an
+            invariance's fix.
         race: The judge's facts. None if there was no race, as where the user chose the method.
         measurement: None where there are no rows to measure on.
         label: For a yes or no, the label that is flagged.
         threshold: For a yes or no, where it is flagged.
+        deep: If a deep repair of the confounders was tried.
     """
 
     winner: str
@@ -149,6 +237,7 @@ class Outcome:
     measurement: Measurement | None = None
     label: str | None = None
     threshold: Threshold | None = None
+    deep: DeepFacts | None = None
 
     @property
     def is_fixed(self) -> bool:
@@ -165,6 +254,7 @@ class Outcome:
             measurement and Measurement.from_dict(measurement),
             data["label"],
             threshold and Threshold(**threshold),
+            data["deep"] and DeepFacts.from_dict(data["deep"]),
         )
 
 
@@ -182,6 +272,7 @@ class Facts:
         layer: In a repair, the last layer's name.
         fine_tuning: As in `fit_settings`, if the encoder was trained.
         validation_groups: The confounders whose values were given for the validation rows alone.
+        invariances: If any were named.
     """
 
     method: str
@@ -193,16 +284,31 @@ class Facts:
     layer: str | None = None
     fine_tuning: dict[str, Any] | None = None
     validation_groups: list[str] = field(default_factory=list)
+    invariances: InvarianceFacts | None = None
 
     @property
     def changed(self) -> bool:
         """Whether the result differs from its base."""
-        return any(each.winner != NO_CHANGE for each in self.outcomes)
+        return bool(self._winners - {NO_CHANGE})
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether a repair changed more than the last layer."""
+        return self.layer is not None and not self._winners.isdisjoint((DISTILLED, EMBEDDINGS, ALL_LAYERS))
+
+    @property
+    def depth(self) -> str:
+        """How much a repair changed: "none", "last" or "deep"."""
+        return "deep" if self.is_deep else "last" if self.changed else "none"
+
+    @property
+    def _winners(self) -> set[str]:
+        return {each.winner for each in (*self.outcomes, self.invariances) if each}
 
     @property
     def memorised(self) -> bool:
         """Whether the base seems to have been trained on the rows."""
-        return all(each.race and each.race.memorised for each in self.outcomes)
+        return bool(self.outcomes) and all(each.race and each.race.memorised for each in self.outcomes)
 
     @property
     def shows_gain(self) -> bool:

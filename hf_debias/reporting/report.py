@@ -17,7 +17,9 @@ from hf_debias.data.outputs import check_output_file, staged
 from hf_debias.data.paths import user_path
 from hf_debias.errors import InputError, listing
 from hf_debias.hub.evaluations import record_report
-from hf_debias.reporting.facts import Facts, GroupFacts, Measurement, Outcome
+from hf_debias.judging.candidates import NO_CHANGE
+from hf_debias.reporting import invariances
+from hf_debias.reporting.facts import Facts, GroupFacts, InvarianceFacts, Measurement, Outcome
 from hf_debias.reporting.verdict import TITLES, verdict
 from hf_debias.scoring.scores import without_nan
 from hf_debias.tasks.task import LeftOut
@@ -44,6 +46,7 @@ class Report(Facts):
             "left_out": LeftOut(**data["left_out"]),
             "groups": [GroupFacts(**each) for each in data["groups"]],
             "outcomes": list(map(Outcome.from_dict, data["outcomes"])),
+            "invariances": data["invariances"] and InvarianceFacts.from_dict(data["invariances"]),
         }
         return cls(**{key: value for key, value in (data | parts).items() if key != "format_version"})
 
@@ -68,6 +71,8 @@ class Report(Facts):
             if found.change.overall and outcome.threshold:
                 parts += [before_after_view(found.change, _source(found)), ""]
             parts += [Text(self._heading(outcome, found)), _accuracy_table(found), ""]
+        if self.invariances:
+            parts += [Text(invariances.HEADING), _invariance_table(self.invariances), ""]
         grid = Table.grid(padding=(0, 1))
         grid.add_column(style="bold", no_wrap=True)
         grid.add_column(overflow="fold")
@@ -102,22 +107,45 @@ class Report(Facts):
             if found.change.overall and outcome.threshold:
                 sections.append(before_after_section(found.change, _source(found)))
             sections.append(parts.accuracy(self._heading(outcome, found), found))  # type: ignore[attr-defined]
-        names = listing(each.name for each in self.groups)
-        subtitle = f"From {self.rows:,} labelled rows{f', for {names}' * bool(names)}, by the method {self.method}"
+        if self.invariances:
+            sections.insert(1, parts.invariances(invariances, invariances.table(self.invariances)))  # type: ignore[attr-defined]
+        names = listing(each.name for each in (*self.groups, *(self.invariances.figures if self.invariances else ())))
+        method = f", by the method {self.method}" * (bool(self.groups or not self.layer) and not self.is_deep)
+        subtitle = (
+            f"From {f'{self.rows:,}' if self.rows else 'no'} labelled rows{f', for {names}' * bool(names)}{method}"
+        )
         return PageFrame("Repair" if self.layer else "Fit", self._headline, subtitle, sections=sections)
 
     @property
     def _headline(self) -> str:
         if not self.changed:
             return "The model was not changed" if self.layer else "No correction was made"
-        if not any(each.is_fixed for each in self.outcomes):
+        edits = self.invariances if self.layer and self.invariances and self.invariances.winner != NO_CHANGE else None
+        if not edits and not any(each.is_fixed for each in self.outcomes):
             return "Only the biases were moved"
-        done = "The last layer was fitted anew" if self.layer else "A new classifier"
+        done = "The model was repaired" if self.is_deep else "The last layer was fitted anew"
+        done = done if self.layer else "A new classifier"
+        if edits and not self.groups:
+            if any(found.change.outcome == "loss" for _, found in self._measurements):
+                return f"{done}, at a loss on the evaluation rows"
+            return (
+                f"{done}, and {'leans less on' if any(each.leans for each in edits.figures) else 'ignores'} the edits"
+            )
         return f"{done}, {'and the gain holds on held-out rows' if self.shows_gain else 'with no gain proved yet'}"
 
 
 def _source(found: Measurement) -> str:
     return "the evaluation data" if found.held_out else "the training data, cross-validated"
+
+
+def _invariance_table(facts: InvarianceFacts) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, caption_justify="left", collapse_padding=True)
+    for index, title in enumerate(invariances.COLUMNS):
+        table.add_column(title, justify="left" if index < 2 else "right", no_wrap=index > 1, overflow="fold")
+    for name, *cells in invariances.table(facts):
+        table.add_row(Text(one_line(name)), *cells)
+    table.caption = invariances.EXPLANATION
+    return table
 
 
 def _accuracy_table(found: Measurement) -> Table:

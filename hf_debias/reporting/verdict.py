@@ -6,7 +6,18 @@ from hf_debias.errors import listing
 from hf_debias.groups.interview import DEFAULT_COUNT
 from hf_debias.judging.candidates import BIASES_ONLY, NO_CHANGE, Race
 from hf_debias.judging.judge import LEAST_GAIN
-from hf_debias.reporting.facts import Facts, GroupFacts, Measurement, Outcome
+from hf_debias.reporting import invariances
+from hf_debias.reporting.facts import (
+    ALL_LAYERS,
+    DISTILLED,
+    EMBEDDINGS,
+    LAST_LAYER,
+    DeepFacts,
+    Facts,
+    GroupFacts,
+    Measurement,
+    Outcome,
+)
 from hf_debias.scoring.paired import Paired
 
 TITLES = {
@@ -14,6 +25,8 @@ TITLES = {
     "rows": "Rows",
     "change": "Change",
     "encoder": "Encoder",
+    "invariances": "Invariances",
+    "side_effects": "Side effects",
     "expected": "Expected",
     "measured": "Measured",
     "threshold": "Threshold",
@@ -31,8 +44,8 @@ def verdict(facts: Facts) -> dict[str, str]:
         labels: dict[str, list[str | None]] = {}
         for each in facts.outcomes:
             labels.setdefault(word(facts, each), []).append(each.label)
-        if len(labels) == 1:
-            return next(iter(labels))
+        if len(labels) <= 1:
+            return next(iter(labels), "")
         return " ".join(f"For {listing(names)}: {text}" for text, names in labels.items() if text)
 
     return {
@@ -40,6 +53,8 @@ def verdict(facts: Facts) -> dict[str, str]:
         "rows": _rows(facts),
         "change": for_each(_change),
         "encoder": _encoder(facts),
+        "invariances": invariances.change(facts.invariances) if facts.invariances else "",
+        "side_effects": " ".join(filter(None, [_changed(facts), for_each(_predictions_changed)])),
         "expected": for_each(_expected),
         "measured": for_each(_measured),
         "threshold": for_each(_threshold),
@@ -54,7 +69,7 @@ def _groups(facts: Facts) -> str:
         sentences.insert(
             0, f"The groups of {names} were given for the validation rows, and can be trusted as far as those."
         )
-    return " ".join(sentences) or "None were used in fitting."
+    return " ".join(sentences) or ("" if facts.invariances else "None were used in fitting.")
 
 
 def _trust(groups: GroupFacts) -> str:
@@ -82,7 +97,50 @@ def _rows(facts: Facts) -> str:
 
 
 def _change(facts: Facts, outcome: Outcome) -> str:
+    if outcome.deep is None:
+        return _last_layer(facts, outcome) if facts.groups or not facts.invariances else ""
+    deep = _deep(outcome.deep)
+    return deep if outcome.winner == DISTILLED else f"{_last_layer(facts, outcome)} {deep}"
+
+
+def _deep(deep: DeepFacts) -> str:
+    figures, student = deep.race.figures, deep.student
+    rival = "a plain head" if deep.stand_in else "the model"
+    *_, teacher = figures.values()
+    compared = (
+        f"In cross-validation its worst group has {teacher.worst_group:.0%}, against "
+        f"{figures[NO_CHANGE].worst_group:.0%} for {rival}, and {figures[BIASES_ONLY].worst_group:.0%} with only the "
+        "biases moved."
+    )
+    if deep.stand_in:
+        compared += " That head stands in for the model, which seems to have been trained on these rows."
+    if student is None:
+        return f"No deeper repair was made. Its teacher would be a debiased classifier. {compared}"
+    if not student.wins:
+        return (
+            f"Training all layers did not help enough: on {student.rows:,} held-out rows, the worst group had "
+            f"{student.own.worst_group:.0%}, against {student.rival.worst_group:.0%} for {rival}."
+        )
+    more = f", on {deep.unlabelled:,} unlabelled rows too" * bool(deep.unlabelled)
+    return f"All layers were trained to give the scores of a teacher, a debiased classifier{more}. {compared}"
+
+
+def _changed(facts: Facts) -> str:
+    return invariances.side_effects(facts.invariances) if facts.invariances and facts.changed else ""
+
+
+def _predictions_changed(facts: Facts, outcome: Outcome) -> str:
+    if not (found := outcome.measurement) or found.changed is None or outcome.winner == NO_CHANGE:
+        return ""
+    rows = "evaluation rows" if found.held_out else "training rows, cross-validated"
+    return f"On all {found.mean.rows:,} {rows}, {found.changed:.1%} of the predictions change."
+
+
+def _last_layer(facts: Facts, outcome: Outcome) -> str:
     race = outcome.race
+    if race and outcome.winner in (LAST_LAYER, EMBEDDINGS, ALL_LAYERS):  # the change was for the invariances
+        moved = "only the biases were moved" if race.winner == BIASES_ONLY else "no change won"
+        return f"For the confounders, {moved}."
     if outcome.is_fixed:
         recall = ", and its overall recall on these rows was kept" if outcome.threshold else ""
         return f"The last layer, {facts.layer}, was fitted anew{recall}." if facts.layer else ""
@@ -94,7 +152,8 @@ def _change(facts: Facts, outcome: Outcome) -> str:
         reason = "the model's errors do not depend on these groups" if facts.layer else "these rows show no shortcut"
         reason += f" beyond noise{', at this threshold' * bool(outcome.threshold)}"
     elif facts.layer:
-        reason = "the model's errors depend on the groups, but a new last layer does not clearly mend that"
+        reason = "the model's errors depend on the groups"
+        reason += ", but a new last layer does not clearly mend that" * (facts.method in race.figures)
     else:
         reason = f"{facts.method} does clearly worse"
     if outcome.winner == BIASES_ONLY:
@@ -122,6 +181,14 @@ def _encoder(facts: Facts) -> str:
 def _expected(facts: Facts, outcome: Outcome) -> str:
     race = outcome.race
     if outcome.measurement and outcome.measurement.held_out:
+        return ""
+    if outcome.winner == DISTILLED and outcome.deep and (student := outcome.deep.student):
+        hopeful = " The model had been trained on them, so expect less." * outcome.deep.stand_in
+        return (
+            f"On {student.rows:,} rows that the first half of the repair left out, the worst group had about "
+            f"{student.own.worst_group:.0%}, and all of them {student.own.mean:.0%}.{hopeful}"
+        )
+    if facts.invariances and (not facts.groups or facts.invariances.winner != NO_CHANGE):
         return ""
     if race and race.memorised:
         return "Nothing can be foretold from rows that the model seems to have memorised."
@@ -228,15 +295,16 @@ def _unused_columns(facts: Facts) -> str:
 
 
 def _next_step(facts: Facts) -> str:
-    if facts.memorised:
+    if facts.layer and facts.invariances and not facts.groups:
+        return _after_invariances(facts)
+    if facts.memorised and not facts.is_deep:
         return OTHER_ROWS
     if step := _better_groups(facts.groups):
         return step
     if facts.layer and not any(each.is_fixed for each in facts.outcomes):
         if any(each.race and each.race.shortcut for each in facts.outcomes):
-            return (
-                "Add rows that break the pattern. If a last layer still cannot help, train anew with fit --fine-tune."
-            )
+            deeper = "" if any(each.deep for each in facts.outcomes) else ", or try --depth deep"
+            return f"Add rows that break the pattern{deeper}."
         return "Keep the model, or add rows of its smallest groups. To look for other shortcuts, run discover."
     measured = [each.measurement for each in facts.outcomes if each.measurement and each.measurement.held_out]
     if not measured:
@@ -255,6 +323,17 @@ def _next_step(facts: Facts) -> str:
     return (
         f"Try other methods with {way}{'' if facts.fine_tuning else ', or train the encoder too with fit --fine-tune'}."
     )
+
+
+def _after_invariances(facts: Facts) -> str:
+    assert facts.invariances is not None
+    if any(each.measurement and each.measurement.change.outcome == "loss" for each in facts.outcomes):
+        return "On the evaluation rows the repair is a loss. Keep the model as it was, or repair with rows like those."
+    if any(each.leans for each in facts.invariances.figures):
+        tried = ALL_LAYERS in (facts.invariances.winner, *facts.invariances.objections)
+        more = "List more terms, and give rows of your own that have them" if tried else "Try --depth deep"
+        return f"{more}, to take out what is left. Then check the model with scan."
+    return "Check the model with scan, and on rows of your own." if facts.changed else "Keep the model."
 
 
 def _better_groups(groups: list[GroupFacts]) -> str | None:

@@ -23,11 +23,15 @@ class Checkpoint:
     """A file, or None. It is named after all that shapes its run, so that no other run reads or replaces it."""
 
     path: Path | None
+    alone: bool = True
 
     @classmethod
-    def of(cls, folder: Path | None, fingerprint: str) -> "Checkpoint":
-        """The checkpoint of the run with this fingerprint. The main process alone keeps it."""
-        return cls(folder / f"fine-tuning-{fingerprint}.safetensors" if folder and is_main_process() else None)
+    def of(cls, folder: Path | None, fingerprint: str, *, alone: bool = True) -> "Checkpoint":
+        """The checkpoint of the run with this fingerprint. The main process keeps it.
+
+        Unless it is `alone`, the same command has kept others in the folder.
+        """
+        return cls(folder / f"fine-tuning-{fingerprint}.safetensors" if folder and is_main_process() else None, alone)
 
     @torch.no_grad()
     def restore(self, state: dict[str, Tensor]) -> None:
@@ -36,7 +40,7 @@ class Checkpoint:
             return
         recover(self.path)
         if not self.path.exists():
-            if any(_OUR_FILE.fullmatch(file.name) for file in self.path.parent.glob("*")):
+            if self.alone and any(_OUR_FILE.fullmatch(file.name) for file in self.path.parent.glob("*")):
                 warn(f"The checkpoints in {self.path.parent} are of other data or options, so fine-tuning starts anew.")
             return
         try:

@@ -54,6 +54,7 @@ class TrainingLoop:
     loss: Loss
     steps: int
     learning_rate: float
+    title: str = "Fine-tuning"
     runs_rows_again: bool = False
 
     def run(self, checkpoint: Checkpoint, *, progress: bool) -> int:
@@ -66,7 +67,7 @@ class TrainingLoop:
         if first and progress:
             console(stderr=True).print(f"Resuming after step {first:,}, from {checkpoint.path}", soft_wrap=True)
         milestones = {math.ceil(self.steps * (index + 1) / _FEWEST_CHECKPOINTS) for index in range(_FEWEST_CHECKPOINTS)}
-        saved_at, bar = time.monotonic(), progress_bar("Fine-tuning", self.steps - first, unit="step", show=progress)
+        saved_at, bar = time.monotonic(), progress_bar(self.title, self.steps - first, unit="step", show=progress)
         with self.layers.requiring_grad(), bar as advance:
             for number in range(first, self.steps):
                 if not self._step(number, optimizer):

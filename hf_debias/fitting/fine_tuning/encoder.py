@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from hf_debias.encoders.cache import effective, fingerprint
 from hf_debias.encoders.encoder import Encoded, encode
 from hf_debias.errors import DebiasWarning
 from hf_debias.fitting.fit import Fit
+from hf_debias.fitting.invariances import Pair
 from hf_debias.fitting.tuning import FineTuning
 from hf_debias.groups.membership import Groups
 from hf_debias.hub.saving import rescuing
@@ -46,13 +48,25 @@ def check_processes_agree(frozen: Fit, tuning: FineTuning) -> None:
 
 
 def train_encoder(
-    frozen: Fit, tuning: FineTuning, kept: Tensor, held: Tensor, held_groups: Groups, *, progress: bool
+    frozen: Fit,
+    tuning: FineTuning,
+    kept: Tensor,
+    held: Tensor,
+    held_groups: Groups,
+    pairs: Sequence[Pair] = (),
+    *,
+    progress: bool,
 ) -> FineTuned:
-    """Train on the `kept` rows, and fit the method anew. The `held` rows are those that it does not see."""
+    """Train on the `kept` rows, and fit the method anew. The `held` rows are those that it does not see.
+
+    Each of the `pairs` of texts that should score alike counts as one more row, numbered after the user's.
+    """
     train = replace(frozen.train, encoder=copy.deepcopy(frozen.train.encoder))
-    layers, lengths = _layers(train, tuning)
+    layers, lengths = _layers(train, tuning, pairs)
+    count = len(train.examples)
+    taught = torch.cat([kept, torch.arange(count, len(lengths))])
     on_cpu, seed = layers.model.device.type == "cpu", frozen.plan.settings.seed
-    batches, held_batches = (Batches(rows, lengths, tuning.batch_size, seed, on_cpu=on_cpu) for rows in (kept, held))
+    batches, held_batches = (Batches(rows, lengths, tuning.batch_size, seed, on_cpu=on_cpu) for rows in (taught, held))
     loss, steps = HeadLoss(frozen, tuning.objective, kept, batches.rows_per_step), tuning.steps(batches.steps_per_epoch)
     settings = {
         "objective": tuning.objective,
@@ -62,9 +76,19 @@ def train_encoder(
         "batch_size": tuning.batch_size,
         "precision": "bfloat16" if layers.in_bfloat16 else "float32",
     }
-    reuses_activations = len(lengths) <= _MOST_ROWS_IN_MEMORY and _embeds_as_encoder(layers, train)
-    loop = TrainingLoop(layers, batches, loss, steps, tuning.learning_rate, runs_rows_again=reuses_activations)
-    checkpoint = Checkpoint.of(tuning.checkpoints, _fingerprint(frozen, loop, loss, settings, held, held_groups))
+    reuses_activations = not pairs and count <= _MOST_ROWS_IN_MEMORY and _embeds_as_encoder(layers, train)
+    loop = TrainingLoop(
+        layers,
+        batches,
+        PairingLoss(loss) if pairs else loss,
+        steps,
+        tuning.learning_rate,
+        runs_rows_again=reuses_activations,
+    )
+    checkpoint = Checkpoint.of(
+        tuning.checkpoints,
+        _fingerprint(frozen, loop, loss, settings | {"pairs": pairs} if pairs else settings, held, held_groups),
+    )
     if (step := loop.run(checkpoint, progress=progress)) < steps:
         return FineTuned(None, settings, step, steps)
 
@@ -75,7 +99,7 @@ def train_encoder(
             train = Encoded(train.examples, _embed(layers, [*batches, *held_batches], train, progress), train.encoder)
         else:
             train = encode(train.examples, train.encoder, "Encoding again" if progress else None)
-        unseen = torch.zeros(len(lengths), dtype=torch.bool).index_fill(0, held, True)
+        unseen = torch.zeros(count, dtype=torch.bool).index_fill(0, held, True)
         fit = Fit.of(frozen.plan, train, frozen.problem.groups, unseen=unseen, progress=progress)
     return FineTuned(fit, settings, step, steps)
 
@@ -90,7 +114,7 @@ class HeadLoss:
         groups = frozen.problem.groups
         guide = frozen.plain() if name == "erm" else frozen
         with warnings.catch_warnings(action="ignore", category=DebiasWarning):  # the fit itself gave those that matter
-            self._head = guide.plan.fix.solve(guide.problem.subset(kept))
+            self.head = guide.plan.fix.solve(guide.problem.subset(kept))
         self.labels, count, classes = groups.labels, len(groups.labels), int(groups.labels.max()) + 1
         self.offsets = torch.zeros(count, classes)
         if name == "logit_adjusted" and groups.memberships:
@@ -99,13 +123,13 @@ class HeadLoss:
         ids = groups.ids.unique(return_inverse=True)[1] if name in GROUP_BALANCED else torch.zeros_like(self.labels)
         emphasis = frozen.plan.fix.emphasis(frozen.problem)
         self.objective = Objective.of(name, ids, torch.zeros(count).index_fill(0, kept, 1), emphasis)
-        self._rows_per_step, self._step_losses = rows_per_step, torch.zeros_like(self.objective.log_weights)
+        self.rows_per_step, self._step_losses = rows_per_step, torch.zeros_like(self.objective.log_weights)
 
     def __call__(self, outputs: Tensor, rows: Tensor) -> Tensor:
         """These rows' part of a step's loss, from their embeddings."""
-        logits = self._head(outputs) + self.offsets[rows]
+        logits = self.head(outputs) + self.offsets[rows]
         row_losses = nn.functional.cross_entropy(logits, self.labels[rows], reduction="none")
-        losses = self.objective.group_losses(row_losses, rows, self._rows_per_step)
+        losses = self.objective.group_losses(row_losses, rows, self.rows_per_step)
         self._step_losses += losses.detach()
         return self.objective(losses)
 
@@ -120,21 +144,47 @@ class HeadLoss:
         return {"log_weights": self.objective.log_weights}
 
 
+@dataclass(frozen=True)
+class PairingLoss:
+    """The loss of the user's rows, plus for each pair the squared distance between its two texts' logits."""
+
+    of_rows: HeadLoss
+
+    def __call__(self, outputs: Tensor, rows: Tensor) -> Tensor:
+        """`outputs` has the embeddings of the user's rows first, and then those of the pairs, in turns."""
+        own = rows[rows < len(self.of_rows.labels)]
+        logits = self.of_rows.head(outputs[len(own) :])
+        differences = logits[::2] - logits[1::2]
+        distance = (differences - differences.mean(1, keepdim=True)).square().sum() / self.of_rows.rows_per_step
+        return distance + self.of_rows(outputs[: len(own)], own) if len(own) else distance
+
+    def end_step(self) -> None:
+        """As for the rows."""
+        self.of_rows.end_step()
+
+    def state(self) -> dict[str, Tensor]:
+        """As for the rows."""
+        return self.of_rows.state()
+
+
 def _body(model: Any) -> nn.Module:
     return nn.ModuleList(part for part in model.children() if part is not model.classifier)
 
 
-def _layers(train: Encoded, tuning: FineTuning) -> tuple[TrainedLayers, Tensor]:
+def _layers(train: Encoded, tuning: FineTuning, pairs: Sequence[Pair] = ()) -> tuple[TrainedLayers, Tensor]:
     """The encoder's layers to train, and each row's length in tokens."""
     model = train.encoder.carrier(num_labels=2)
-    columns, collator = train.encoder.training_set(train.examples.inputs)
+    count = len(train.examples)
+    columns, collator = train.encoder.training_set([*train.examples.inputs, *(each for pair in pairs for each in pair)])
     texts = columns.get("input_ids")
-    lengths = torch.tensor(list(map(len, texts))) if texts else torch.zeros(len(train.examples))
+    lengths = torch.tensor(list(map(len, texts[:count] + texts[count::2]))) if texts else torch.zeros(count)
 
     def collate(rows: Tensor) -> dict[str, Tensor]:
-        return dict(collator([{name: cells[row] for name, cells in columns.items()} for row in rows.tolist()]))
+        paired = [2 * row - count + side for row in rows[rows >= count].tolist() for side in (0, 1)]
+        places = [*rows[rows < count].tolist(), *paired]
+        return dict(collator([{name: cells[place] for name, cells in columns.items()} for place in places]))
 
-    probe = torch.stack([lengths.argmax(), lengths.argmin()])
+    probe = torch.stack([lengths[:count].argmax(), lengths[:count].argmin()])
     layers = TrainedLayers(model, tuning.layers, body=_body(model), output="embeddings", collate=collate, probe=probe)
     return layers, lengths
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from hf_debias.errors import DebiasWarning, InputError, warn
 from hf_debias.fitting.fine_tuning.encoder import check_processes_agree, train_encoder
 from hf_debias.fitting.fit import Fit
+from hf_debias.fitting.invariances import Pairing
 from hf_debias.fitting.tuning import FineTuning
 from hf_debias.groups.membership import Groups
 from hf_debias.judging.candidates import Candidate, Cost
@@ -24,7 +25,9 @@ _MOST_HELD_OUT = 4000
 _FOLDS = 5
 
 
-def fine_tune(frozen: Fit, tuning: FineTuning, *, progress: bool) -> tuple[Fit, dict[str, Any]]:
+def fine_tune(
+    frozen: Fit, tuning: FineTuning, pairing: Pairing | None = None, *, progress: bool
+) -> tuple[Fit, dict[str, Any]]:
     """The fit that wins, and the facts for `fit_settings["fine_tuning"]`. `frozen` and its encoder stay as they are.
 
     If training diverged, `step` is below `steps`, and the figures of the fine-tuned encoder are None.
@@ -32,7 +35,8 @@ def fine_tune(frozen: Fit, tuning: FineTuning, *, progress: bool) -> tuple[Fit, 
     check_processes_agree(frozen, tuning)
     split = EncoderSplit.of(frozen)
     incumbent = held_out_outputs(frozen, split).logsumexp(2)
-    tuned = train_encoder(frozen, tuning, split.kept, split.held, split.groups, progress=progress)
+    pairs = pairing.pairs(split.kept) if pairing else []
+    tuned = train_encoder(frozen, tuning, split.kept, split.held, split.groups, pairs, progress=progress)
     if tuned.fit is None:
         warn("Fine-tuning diverged, so the frozen encoder is kept. Lower --learning-rate.")
         candidate = Candidate(FINE_TUNED, torch.full_like(incumbent, torch.nan), lambda: frozen, Cost.ENCODER)

@@ -1,0 +1,1 @@
+"""Making a classifier ignore edits that should not matter."""

@@ -1,0 +1,95 @@
+"""The teacher of a deep repair: a debiased head on an ordinary encoder, which has to win its own race first."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from hf_debias.fixes.fix import Problem
+from hf_debias.fixes.offsets import Offsets
+from hf_debias.fixes.plain import PlainHead
+from hf_debias.fixes.solution import Solution
+from hf_debias.judging.candidates import BIASES_ONLY, NO_CHANGE, Candidate, Cost, Race
+from hf_debias.judging.judge import Judge
+from hf_debias.repairing.refitting import Refit
+from hf_debias.solvers.rows import Rows, per_row
+
+TEACHER = "teacher"
+# A plain head stands in for a model only if its mean accuracy is within this of what the model has on its own rows.
+_FAIR_STAND_IN = 0.12
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """For one decision. Its logits, like the `rival`'s [m, classes] on the judged rows, have the threshold at zero.
+
+    Attributes:
+        problem: On the encoder's embeddings. Unless the model was trained on the rows, its logits are the anchor, so
+            that a strong model is only corrected.
+        rival: What is to be beaten: the last layer's winner, or else a plain head. That stands in for a model that
+            was trained on the rows, which would look far better on them than it is.
+        biases: Added to the head's logits, to keep the operating point.
+    """
+
+    problem: Problem
+    judge: Judge
+    rival: Tensor
+    biases: Tensor
+    race: Race
+
+    @classmethod
+    def of(cls, own: Problem, embeddings: Rows, refit: Refit) -> "Teacher":
+        """Race it, given the last layer's problem and what came of that."""
+        assert refit.judge is not None
+        assert refit.race is not None
+        assert refit.cross_validated is not None
+        problem, judge = replace(own, features=embeddings, anchor=None, description=None), refit.judge
+        plain = PlainHead(problem).candidate.logits if refit.seems_trained_on else None
+        if plain is not None and judge.rows.figures(plain).mean >= refit.race.figures[NO_CHANGE].mean - _FAIR_STAND_IN:
+            judge, rival = replace(judge, positive=None, memorised=False), plain - refit.cut
+        else:
+            problem = replace(problem, anchor=own.anchor, recall=refit.recall)
+            rival = refit.cross_validated()[torch.searchsorted(own.folds.of_all().rows, own.folds.rows)] - refit.cut
+        candidate = replace(Offsets().propose(problem), name=TEACHER, cost=Cost.ENCODER)
+        base = Candidate[Solution | None](NO_CHANGE, rival, lambda: None)
+        ruling = replace(judge, needs_shortcut=False).decide(base, [candidate])
+        biases = ruling.biases
+        if problem.anchor is None and refit.judge.positive is not None:
+            biases = _within_recalls(replace(judge, positive=refit.judge.positive), candidate.logits, rival)
+        return cls(problem, judge, rival, biases, ruling.race)
+
+    @property
+    def wins(self) -> bool:
+        """Whether a student is worth training."""
+        return self.race.winner not in (NO_CHANGE, BIASES_ONLY)
+
+    @property
+    def stands_in(self) -> bool:
+        """Whether the rival is a plain head."""
+        return self.problem.anchor is None
+
+    @cached_property
+    def balancing_weights(self) -> Tensor:
+        """Row weights [n] with a mean of one, under which small groups count more."""
+        weights = Judge.of(self.problem.groups).rows.groups.balancing_weights().sqrt()
+        return weights / weights.mean()
+
+    def logits(self, rows: Tensor, others: Rows | None, others_anchor: Tensor | None) -> Tensor:
+        """Fit on these rows, and give the logits of them and then of `others`, whose own logits are the anchor."""
+        problem = self.problem.subset(rows)
+        solution = Offsets().solve(problem)
+        parts = [problem.logits(solution)]
+        if others is not None and others_anchor is not None:
+            parts.append(per_row(others, solution) + solution.anchor_scale * others_anchor)
+        return torch.cat(parts) + self.biases
+
+
+def _within_recalls(judge: Judge, logits: Tensor, plain: Tensor) -> Tensor:
+    """The least biases under which recall lies between a plain head's on these rows and its mean over the groups.
+
+    A model's recall cannot be measured on its own training rows. On new ones it depends on their mix of groups.
+    """
+    balanced = replace(judge, rows=replace(judge.rows, weights=judge.rows.groups.balancing_weights()))
+    shifts = torch.stack([each.keeping_recall(logits, plain) for each in (judge, balanced)])
+    return torch.zeros(logits.shape[1]).clamp(shifts.amin(0), shifts.amax(0))
