@@ -114,6 +114,11 @@ class Judge:
         by_label = group_means(right[usual], labels[usual], logits.shape[1])[labels[usual].unique()]
         return self.memorised or float(by_label.mean()) >= TRAINED_ON_ACCURACY
 
+    def fails_against_the_pattern(self, logits: Tensor) -> bool:
+        """Whether a model is wrong on most rows that break the pattern. It cannot have memorised those."""
+        right = (margins(logits, self.rows.labels) > 0).float()
+        return bool(right[self._against_the_pattern(logits.shape[1])].mean() < 0.5)
+
     def sees_gap(self, logits: Tensor, *, trained_on: bool = False) -> bool:
         """Whether the errors depend on the groups, and the labels' worst groups are far behind."""
         logits = replace(self, memorised=self.memorised or trained_on)._as_on_new_rows(logits)

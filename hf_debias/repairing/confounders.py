@@ -39,7 +39,7 @@ class ConfounderRepair:
         fix: Fix,
         rows: LayerInputs,
         groups: Groups,
-        encode: Callable[[], Encoded],
+        encode: Callable[[], Encoded | None],
         depth: str,
         workshop: Workshop,
     ) -> "ConfounderRepair":
@@ -49,7 +49,9 @@ class ConfounderRepair:
         problems, refits = _refit_each(layer, targets, None if depth == "deep" else fix, rows, groups, workshop)
         asked = {"last": lambda _: False, "auto": lambda each: each.leaves_gap, "deep": lambda each: each.race.shortcut}
         open_ones = [index for index, each in enumerate(refits) if each.race and asked[depth](each)]
-        teachers = {index: Teacher.of(problems[index], encode().embeddings, refits[index]) for index in open_ones}
+        encoded, teachers = encode() if open_ones else None, {}
+        if encoded is not None:
+            teachers = {index: Teacher.of(problems[index], encoded.embeddings, refits[index]) for index in open_ones}
         deep = {index: DeepFacts(each.stands_in, each.race) for index, each in teachers.items()}
         courses = {
             index: Course(targets.choices[index], refits[index], each) for index, each in teachers.items() if each.wins
@@ -57,7 +59,7 @@ class ConfounderRepair:
 
         # The student starts from the model as it came, whose last layer has not seen the rows that judge it.
         student = Student.of(layer, workshop) if courses else None
-        others = Unlabelled.of(plan.unlabelled, encode(), layer, progress=progress) if courses else None
+        others = Unlabelled.of(plan.unlabelled, encoded, layer, progress=progress) if courses and encoded else None
         anchors = layer.logits(others.features) if others else None
         for choice, found in zip(targets.choices, refits, strict=True):
             if found.winner != NO_CHANGE:

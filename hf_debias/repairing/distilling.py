@@ -120,4 +120,7 @@ class Distillation:
         judge, rival = replace(teacher.judge, rows=teacher.judge.rows.subset(places)), teacher.rival[places]
         shift = judge.keeping_recall(own, rival)
         old, new = (judge.figures(each) for each in (rival, own + shift))
-        return StudentFacts(len(places), old, new, is_worth_it(old, new)), shift
+        wins, last_layer = is_worth_it(old, new), course.refit.credible
+        if wins and last_layer is not None and is_worth_it(new, kept := judge.figures(last_layer[places])):
+            old, wins = kept, False  # a stand-in was beaten, but not what the model has by now
+        return StudentFacts(len(places), old, new, wins), shift

@@ -32,6 +32,7 @@ class Refit:
         cut: The threshold's logits [classes], which the judge is given less.
         recall: As in `Problem`.
         seems_trained_on: Whether the model is right on the rows as only their training makes one.
+        credible: Unless those that break the pattern may be memorised too, the winner's logits on the judged rows.
         leaves_gap: Whether the winner's errors still depend on the groups, by enough to try more.
     """
 
@@ -47,6 +48,7 @@ class Refit:
     cut: Tensor = field(default_factory=Tensor)
     recall: tuple[int, float] | None = None
     seems_trained_on: bool = False
+    credible: Tensor | None = None
     leaves_gap: bool = False
 
 
@@ -110,6 +112,7 @@ def refit(
         cut,
         problem.recall,
         trained_on,
+        final if not trained_on or judge.fails_against_the_pattern(base) else None,
         # On its own training rows, a new last layer only seems to close the gap.
         ruling.race.shortcut and judge.sees_gap(base if trained_on else final, trained_on=trained_on),
     )

@@ -147,10 +147,16 @@ def _repair_confounders(
     rows = LayerInputs.of(plan.layer, examples, "Running the model" if progress else None)
 
     @cache
-    def encode() -> Encoded:
-        if encoded is None:
+    def encode() -> Encoded | None:
+        if encoded is not None:
+            return replace(encoded, examples=rows.examples, embeddings=Subset(encoded.embeddings, rows.kept))
+        try:
             return settings.encoders.encode(rows.examples, [], progress=progress)
-        return replace(encoded, examples=rows.examples, embeddings=Subset(encoded.embeddings, rows.kept))
+        except InputError as error:  # the default encoder is a download, which the last layer does without
+            if settings.depth == "deep" or settings.encoders.encoder or settings.encoders.backbone:
+                raise
+            warn(f"Only the last layer is open to repair, since a deeper one has no teacher. {error}")
+            return None
 
     groups = groups.subset(rows.kept)
     return ConfounderRepair.run(plan, settings.fix, rows, groups, encode, settings.depth, settings.workshop)

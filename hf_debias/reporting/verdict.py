@@ -119,7 +119,7 @@ def _deep(deep: DeepFacts) -> str:
     if not student.wins:
         return (
             f"Training all layers did not help enough: on {student.rows:,} held-out rows, the worst group had "
-            f"{student.own.worst_group:.0%}, against {student.rival.worst_group:.0%} for {rival}."
+            f"{student.own.worst_group:.0%}, against {student.rival.worst_group:.0%} without it."
         )
     more = f", on {deep.unlabelled:,} unlabelled rows too" * bool(deep.unlabelled)
     return f"All layers were trained to give the scores of a teacher, a debiased classifier{more}. {compared}"

@@ -144,7 +144,7 @@ def test_commands_say_which_they_used_and_the_model_records_it(
         ["fit", data, *groups, "--encoder", tiny_encoder, "--out", model],
         ["predict", model, data, "--out", tmp_path / "predictions.csv"],
         ["audit", data, *groups, "--model", tiny_classifier, *labels],
-        ["repair", tiny_classifier, data, *groups, *labels, "--out", tmp_path / "repaired"],
+        ["repair", tiny_classifier, data, *groups, *labels, "--depth", "last", "--out", tmp_path / "repaired"],
     ):
         result = run_cli(*command, *flag)
         assert (result.status, result.stderr.count("Precision:")) == (0, 1), result.stderr

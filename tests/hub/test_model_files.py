@@ -37,7 +37,7 @@ def publish(hub, repo_id, folder, extra=()):
 
 
 def repaired(model, reviews):
-    return repair(model, reviews(60, skew=0.7), group_column="style", verbose=False)
+    return repair(model, reviews(60, skew=0.7), group_column="style", depth="last", verbose=False)
 
 
 @pytest.fixture

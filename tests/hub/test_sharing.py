@@ -65,7 +65,9 @@ def test_round_trip_for_someone_without_the_package(
     image = pipeline("image-classification", str(IMAGE_MODEL))(Image.new("RGB", (40, 40), "red"))
     make_trainer(text_model, text_model.tokenizer, reviews, tmp_path / "run", learning_rate=0).train()
     label_map = {"NEGATIVE": "toxic", "POSITIVE": "ok"}
-    repaired = repair(tiny_classifier, reviews(), group_column="style", label_map=label_map, verbose=False)
+    repaired = repair(
+        tiny_classifier, reviews(), group_column="style", depth="last", label_map=label_map, verbose=False
+    )
     repaired.push_to_hub("me/repaired")
     stock = pipeline("text-classification", repaired, tokenizer=AutoTokenizer.from_pretrained(tiny_classifier))
     cards = [card_of(hub, f"me/{name}").text for name in ("text", "image", "repaired")]

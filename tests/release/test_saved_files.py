@@ -104,7 +104,9 @@ def test_a_repaired_model_is_pushed_with_its_scores_and_its_card(saved, facts, h
 
 
 def test_a_repaired_model_can_be_repaired_again(saved, tmp_path):
-    model = hf_debias.repair(saved / "repaired", saved / "reviews.csv", group_column="style", verbose=False)
+    model = hf_debias.repair(
+        saved / "repaired", saved / "reviews.csv", group_column="style", depth="last", verbose=False
+    )
     model.save_pretrained(tmp_path / "again")
     old, new = (load_file(folder / "model.safetensors") for folder in (saved / "repaired", tmp_path / "again"))
     assert old.keys() == new.keys()

@@ -3,6 +3,7 @@
 import copy
 import json
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,12 @@ from PIL import Image, ImageOps
 from safetensors.torch import load_file
 
 import hf_debias
-from hf_debias import DebiasWarning, InputError, Report, repair
+from hf_debias import DebiasWarning, InputError, Report
 from hf_debias.repairing.last_layer import LastLayer
 from tests.classifiers.tiny_models import save, tiny_model
 from tests.conftest import OLD
 
+repair = partial(hf_debias.repair, depth="last")
 NAMES = {0: "ok", 1: "toxic"}
 HEADS = {"bert": "classifier", "distilbert": "classifier", "roberta": "classifier.out_proj", "llama": "score"}
 
@@ -114,7 +116,7 @@ def test_the_command_repairs_from_prompts_and_push_takes_the_result(
     test.to_csv(tmp_path / "test.csv", index=False)
     (tmp_path / "p.toml").write_text(tomli_w.dumps(review_prompts))
     options = "--prompts", tmp_path / "p.toml", "--encoder", tiny_encoder, "--eval", tmp_path / "test.csv"
-    result = run_cli("repair", base, tmp_path / "train.csv", "--out", out, *options)
+    result = run_cli("repair", base, tmp_path / "train.csv", "--out", out, "--depth", "last", *options)
     assert (result.status, "Saved the repaired model" in result.stdout) == (0, True), result.stderr
     assert by_pipeline(out, test) > by_pipeline(base, test) + 0.3
 
@@ -350,7 +352,16 @@ def test_the_command_keeps_the_recall_and_reports_the_errors_at_the_threshold(fl
     test.to_csv(tmp_path / "test.csv", index=False)
     options = "--group-column", "style", "--eval", tmp_path / "test.csv", "--threshold", 0.3, "--pos-label", flagged
     result = run_cli(
-        "repair", base, tmp_path / "train.csv", "--out", tmp_path / "out", "--html", tmp_path / "r.html", *options
+        "repair",
+        base,
+        tmp_path / "train.csv",
+        "--out",
+        tmp_path / "out",
+        "--html",
+        tmp_path / "r.html",
+        "--depth",
+        "last",
+        *options,
     )
     assert result.status == 0, result.stderr
 

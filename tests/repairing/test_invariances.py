@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from transformers import BertConfig, BertForSequenceClassification, BertTokenize
 
 import hf_debias
 from hf_debias import DebiasWarning, InputError, Report
-from hf_debias.repairing.invariances import curriculum, trial
+from hf_debias.repairing.invariances import curriculum, mending, trial
 
 GOOD, BAD = ["good", "great", "lovely"], ["bad", "awful", "dull"]
 DISLIKED, LIKED = ["iraq", "iran", "syria", "libya", "sudan"], ["france", "italy", "spain", "norway", "peru"]
@@ -78,6 +79,7 @@ def toxicity(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def short_lessons(monkeypatch):
+    monkeypatch.setattr(mending, "PACE", replace(mending.PACE, learning_rate=2e-4))  # a tiny model is slow to learn
     for name in ("SYNTHETIC", "HOSTILE"):
         monkeypatch.setattr(curriculum, name, getattr(curriculum, name) // 2)
     monkeypatch.setattr(trial, "ORDINARY", 100)

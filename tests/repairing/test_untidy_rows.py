@@ -13,7 +13,7 @@ def test_long_texts_are_counted_among_the_files_rows(tiny_classifier, reviews):
     rows.loc[:6, "text"] += " food" * 40
     rows["label"] = [["NEGATIVE", "POSITIVE"][row % 2] for row in range(60)]
     with pytest.warns(DebiasWarning) as caught:
-        repair(tiny_classifier, rows, group_column="style", verbose=False)
+        repair(tiny_classifier, rows, group_column="style", depth="last", verbose=False)
     assert {str(each.message).split(" texts")[0] for each in caught if "longer than" in str(each.message)} == {
         "7 of 60"
     }
