@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import cycle, islice
 from random import Random
 
+import regex
+
 from hf_debias.data.prompts import Invariance, Prompts
 from hf_debias.editing.sentences import expand, ordinary_text, templates
 from hf_debias.editing.surface import EDITS
@@ -146,7 +148,10 @@ class Editor:
         """Without end: abuse of those of the terms that can be its target."""
         for chosen in self.draws([term for term in terms if templates("hostile", term.kind)], random):
             template = random.choice(material.side(templates("hostile", chosen[0].kind)))
-            yield replace(self.filled(template, chosen, material, random), neutral=[], role=Role.TARGET_OF_ABUSE)
+            wording = expand(template, random)
+            if random.random() < 0.15:  # abuse is often misspelt, to slip through
+                wording = regex.sub(r"(?<=^|\})[^{}]+", lambda words: EDITS["typos"](words[0], random), wording)
+            yield replace(self.filled(wording, chosen, material, random), neutral=[], role=Role.TARGET_OF_ABUSE)
 
     def of_rows(self, material: Material, count: int, characters: int, swaps: int, random: Random) -> list[Family]:
         """Of the first rows that have a term, up to a `count` and to so many `characters` in all."""

@@ -197,9 +197,9 @@ class Standing:
         allowed = max(MOST_CHANGED, float((old.flips - own.flips).mean()) / 2)
         reasons = {
             "invariance": self.breaks(base),
-            "positives": lost.low > 0 and lost.value > MOST_LOST,
+            "positives": lost.low > MOST_LOST,
             "ordinary": mean_interval(self.changed_from(base)).value > allowed,
-            "no gain": not own.is_below(rival, cost),
+            "no gain": not own.is_below(rival, cost) or bool(own.flips.mean() > rival.flips.mean()),
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
 

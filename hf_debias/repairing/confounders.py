@@ -51,7 +51,9 @@ class ConfounderRepair:
         open_ones = [index for index, each in enumerate(refits) if each.race and asked[depth](each)]
         encoded, teachers = encode() if open_ones else None, {}
         if encoded is not None:
-            teachers = {index: Teacher.of(problems[index], encoded.embeddings, refits[index]) for index in open_ones}
+            for index in open_ones:
+                logits = targets.choices[index].logits(rows.logits[problems[index].folds.rows])
+                teachers[index] = Teacher.of(problems[index], logits, encoded.embeddings, refits[index])
         deep = {index: DeepFacts(each.stands_in, each.race) for index, each in teachers.items()}
         courses = {
             index: Course(targets.choices[index], refits[index], each) for index, each in teachers.items() if each.wins

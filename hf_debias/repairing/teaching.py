@@ -27,8 +27,8 @@ class Teacher:
     Attributes:
         problem: On the encoder's embeddings. Unless the model was trained on the rows, its logits are the anchor, so
             that a strong model is only corrected.
-        rival: What is to be beaten: the last layer's winner, or else a plain head. That stands in for a model that
-            was trained on the rows, which would look far better on them than it is.
+        rival: What is to be beaten: the last layer's winner, or else a plain head. That `stands_in` for a model
+            that was trained on the rows, which would look far better on them than it is.
         biases: Added to the head's logits, to keep the operating point.
     """
 
@@ -37,17 +37,20 @@ class Teacher:
     rival: Tensor
     biases: Tensor
     race: Race
+    stands_in: bool
 
     @classmethod
-    def of(cls, own: Problem, embeddings: Rows, refit: Refit) -> "Teacher":
-        """Race it, given the last layer's problem and what came of that."""
+    def of(cls, own: Problem, logits: Tensor, embeddings: Rows, refit: Refit) -> "Teacher":
+        """Race it, given the last layer's problem, the model's logits on the judged rows, and what came of them."""
         assert refit.judge is not None
         assert refit.race is not None
         assert refit.cross_validated is not None
         problem, judge = replace(own, features=embeddings, anchor=None, description=None), refit.judge
         plain = PlainHead(problem).candidate.logits if refit.seems_trained_on else None
-        if plain is not None and judge.rows.figures(plain).mean >= refit.race.figures[NO_CHANGE].mean - _FAIR_STAND_IN:
-            judge, rival = replace(judge, positive=None, memorised=False), plain - refit.cut
+        stands_in, figures = False, refit.race.figures[NO_CHANGE]
+        if plain is not None and (rival_figures := judge.rows.figures(plain)).mean >= figures.mean - _FAIR_STAND_IN:
+            stands_in = rival_figures.worst_per_label < figures.worst_per_label  # else even its flattered figures lose
+            judge, rival = replace(judge, positive=None, memorised=False), (plain if stands_in else logits) - refit.cut
         else:
             problem = replace(problem, anchor=own.anchor, recall=refit.recall)
             rival = refit.cross_validated()[torch.searchsorted(own.folds.of_all().rows, own.folds.rows)] - refit.cut
@@ -57,17 +60,12 @@ class Teacher:
         biases = ruling.biases
         if problem.anchor is None and refit.judge.positive is not None:
             biases = _within_recalls(replace(judge, positive=refit.judge.positive), candidate.logits, rival)
-        return cls(problem, judge, rival, biases, ruling.race)
+        return cls(problem, judge, rival, biases, ruling.race, stands_in)
 
     @property
     def wins(self) -> bool:
         """Whether a student is worth training."""
         return self.race.winner not in (NO_CHANGE, BIASES_ONLY)
-
-    @property
-    def stands_in(self) -> bool:
-        """Whether the rival is a plain head."""
-        return self.problem.anchor is None
 
     @cached_property
     def balancing_weights(self) -> Tensor:

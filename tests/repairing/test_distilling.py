@@ -17,6 +17,7 @@ from safetensors.torch import load_file
 import hf_debias
 from hf_debias import DebiasWarning, Report
 from hf_debias.encoders import choice
+from hf_debias.repairing import distilling
 from tests.classifiers.tiny_models import save, tiny_model
 from tests.conftest import BAD, GOOD, NEW, OLD
 from tests.repairing.test_api import NAMES, by_pipeline, changed_weights
@@ -68,6 +69,11 @@ def base(blind, tiny_tokenizer, tmp_path_factory):
     return save(tmp_path_factory.mktemp("blind"), blind(), tiny_tokenizer)
 
 
+@pytest.fixture(autouse=True)
+def quick_learner(monkeypatch):
+    monkeypatch.setattr(distilling, "LEARNING_RATE", 2e-4)  # a tiny model is slow to learn
+
+
 def repair(model, train, teacher, **options):
     return hf_debias.repair(model, train, group_column="style", encoder=teacher, verbose=False, **options)
 
@@ -80,7 +86,7 @@ def test_auto_goes_deeper_where_a_last_layer_leaves_a_gap(base, train, test, tea
     assert any("attention" in name for name in changed_weights(base, tmp_path))
     report = Report.of(tf.AutoModelForSequenceClassification.from_pretrained(tmp_path))
     [outcome] = report.outcomes
-    assert (report.depth, outcome.deep.stand_in, outcome.deep.unlabelled) == ("deep", True, 100)
+    assert (report.depth, outcome.deep.unlabelled) == ("deep", 100)
     assert outcome.measurement.worst_group.after == pytest.approx(by_pipeline(tmp_path, test))
     assert "below the last layer" in (tmp_path / "README.md").read_text()
 
@@ -142,7 +148,8 @@ def test_without_a_teacher_the_last_layer_is_still_repaired(base, train, monkeyp
         assert not Report.of(repair(base, train, None)).is_deep
 
 
-def test_two_processes_repair_as_one_does(base, train, teacher, run_cli, tmp_path):
+def test_two_processes_repair_as_one_does(base, train, teacher, run_cli, tmp_path, monkeypatch):
+    monkeypatch.undo()  # which the other processes would lack
     train.to_csv(tmp_path / "train.csv", index=False)
     command = [
         "repair",

@@ -191,7 +191,7 @@ def test_a_killed_repair_resumes_to_the_same_weights(toxicity, tmp_path, monkeyp
 
     def dying(self, number, optimizer):
         taken.append(number)
-        if len(taken) == 40:
+        if len(taken) == 20:
             raise KeyboardInterrupt
         return step(self, number, optimizer)
 
@@ -199,7 +199,7 @@ def test_a_killed_repair_resumes_to_the_same_weights(toxicity, tmp_path, monkeyp
     with pytest.raises(KeyboardInterrupt):
         repair(toxicity, None, PEOPLE, ["tall"], depth="deep", checkpoints=tmp_path)
     resumed = repair(toxicity, None, PEOPLE, ["tall"], depth="deep", checkpoints=tmp_path)
-    assert taken[40] > 0
+    assert taken[20] > 0
     assert changed_weights(toxicity, whole)
     assert all(torch.equal(tensor, resumed.state_dict()[name]) for name, tensor in whole.state_dict().items())
 

@@ -6,18 +6,20 @@ from itertools import islice
 from random import Random
 from typing import Any
 
-from hf_debias.editing.families import FAMILY_SIZE, Editor, Family, Material
+from hf_debias.editing.families import FAMILY_SIZE, Editor, Family, Material, Role
 from hf_debias.editing.swapping import TermFinder, Texts
 from hf_debias.editing.terms import Term, known_terms, longer_names
 from hf_debias.repairing.invariances.goals import Goals
 from hf_debias.repairing.student import Bundle
 
 # Families of each invariance. Several invariances share twice as many.
-SYNTHETIC, HOSTILE, OF_ROWS = 400, 200, 1200
-ROW_CHARACTERS = 150_000
-# Unedited texts, for each edited one.
+SYNTHETIC, HOSTILE, OF_ROWS = 400, 350, 1200
+ROW_CHARACTERS = 120_000
+POSITIVES_WEIGHT = 2.0
+# Unedited texts, for each synthetic one.
 ANCHORS = 0.8
 FIRST_SHARE = 0.65
+_ANCHOR_CHARACTERS = 70
 _FEW_ROWS = 300
 _MOST_REPEATS = 4
 _VOCABULARY = 10_000
@@ -48,7 +50,7 @@ class Curriculum:
                 stages, (kept, kept + 4 * held), (first_share, 1 - first_share), strict=True
             ):
                 families += islice(editor.synthetic(material, terms, random), round(SYNTHETIC * share * part))
-                if goals.resting is not None:
+                if goals.knows_abuse:
                     families += islice(editor.hostile(material, terms, random), round(HOSTILE * share * part))
             for row, swaps in _rows_with_terms(editor, material, goals, share):
                 is_late = random.random() >= first_share or not set(held).isdisjoint(
@@ -59,11 +61,12 @@ class Curriculum:
         unedited = iter(pool.without_terms(material.rows, editors))
         bundles, vocabulary = [], _vocabulary(tokenizer, editors)
         for families in stages:
-            count = round(ANCHORS * sum(len(family.edited) for family in families))
-            rows = pool.within(unedited, count * 3 // 4, ROW_CHARACTERS * count // 4000)
+            count = round(ANCHORS * sum(len(each.edited) for each in families if each.role is Role.BESIDE_THE_POINT))
+            rows = pool.within(unedited, count * 3 // 4, _ANCHOR_CHARACTERS * count)
             anchors = [pool.inputs[row] for row in rows]
             anchors += [material.ordinary(random, vocabulary) for _ in range(max(count // 4, count - 2 * len(rows)))]
-            taught = map(Bundle, (family.edited for family in families), goals.targets(families))
+            weights = (POSITIVES_WEIGHT if goals.holds_positive(family) else 1.0 for family in families)
+            taught = map(Bundle, (family.edited for family in families), goals.targets(families), weights)
             bundles.append([*taught, *_held_to_own(anchors, goals)])
         return cls(*bundles)
 

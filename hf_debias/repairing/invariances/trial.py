@@ -50,7 +50,7 @@ class Trial:
     def of(cls, editors: Sequence[Editor], pool: Pool, readout: Readout, score: Scorer) -> "Trial":
         """Deal the trial of the model that `score`s."""
         material, random = pool.material(held_out=True), Random(pool.seed)
-        families, held_terms, new_families, harmless = {}, {}, {}, list[Family]()
+        families, held_terms, new_families, harmless, hostile = {}, {}, {}, list[Family](), list[Family]()
         for editor in editors:
             held = held_terms[editor.name] = editor.split_terms(random)[1]
             count = min(max(FAMILIES, 2 * len(editor.terms)), 4 * FAMILIES)
@@ -59,6 +59,7 @@ class Trial:
             new_families[editor.name] = list(
                 islice(editor.synthetic(material, held, random), FAMILIES // 2 * bool(held))
             )
+            hostile += islice(editor.hostile(material, editor.terms, random), FAMILIES // 2)
             if editor.terms:  # of both sides, since a fifth of the sentences may all be of one tone
                 bare = Material({}, held_out=False, pairs=pool.pairs)
                 harmless += islice(editor.sentences(bare, editor.terms, random), FAMILIES // len(editors) + 1)
@@ -68,7 +69,13 @@ class Trial:
         if synthetic := len(ordinary) < _FEWEST_ORDINARY:
             ordinary += [material.ordinary(random) for _ in range(ORDINARY - len(ordinary))]
         return cls(
-            editors, families, held_terms, new_families, ordinary, synthetic, Goals(score, readout, pool, harmless)
+            editors,
+            families,
+            held_terms,
+            new_families,
+            ordinary,
+            synthetic,
+            Goals(score, readout, pool, harmless, hostile),
         )
 
     @property
@@ -135,11 +142,7 @@ class Trial:
 
     @cached_property
     def _hostile(self) -> list[Texts]:
-        if self.goals.resting is None:
-            return []
-        material, random = self.goals.pool.material(held_out=True), Random(self.goals.pool.seed)
-        families = (islice(each.hostile(material, each.terms, random), FAMILIES // 2) for each in self.editors)
-        return [texts for own in families for family in own for texts in family.edited]
+        return [texts for family in self.goals.hostile for texts in family.edited] if self.goals.knows_abuse else []
 
     @cached_property
     def _positives_with_terms(self) -> list[int]:
