@@ -38,6 +38,7 @@ def parser() -> argparse.ArgumentParser:
     add("--sentence-encoder", help="DoubleCCA's second encoder")
     add("--trials", type=int, help="repeats of a simulation or a timing")
     add("--rows", nargs="+", type=int, help="sizes of the data in a timing")
+    add("--peer-python", type=Path, metavar="PYTHON", help="one that has sentence-transformers[openvino], as a peer")
     add("--against", type=Path, metavar="CHECKOUT", help="another version of this project, to time beside it")
     return parser
 

@@ -1,15 +1,7 @@
 """What int8 or bfloat16 costs in accuracy: in predicting alone, and in fitting too."""
 
-import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from unittest.mock import patch
-
-import torch
-from torch import Tensor
 
 from benchmarks.bench import PAPER_SEEDS, Bench, Facts, Rows, Score
 from benchmarks.runs import Fit, figures, predictions
@@ -31,10 +23,8 @@ class Case:
 
 
 CASES = {
-    "A:yelp": Case("yelp", Fit.method("prift-refined"), "int8", PAPER_SEEDS),
-    "A:beer": Case("beer", Fit.method("prift-refined"), "int8", PAPER_SEEDS),
-    "B": Case("waterbirds", Fit(None, known=1, options={"encoder": "facebook/dinov2-small"}), "int8", limit=400),
-    "C": Case("beer", Fit(None, known=1, options={"encoder": "intfloat/e5-small-v2"}), "bfloat16"),
+    "int8": Case("airline-tweets", Fit(), "int8", PAPER_SEEDS),
+    "bfloat16": Case("airline-tweets", Fit(), "bfloat16", PAPER_SEEDS),
 }
 
 
@@ -59,26 +49,6 @@ def _measure(case: Case, data: DataSet, seed: int, **models: str) -> Facts:
 
     model, fast = fitted(EXACT), FAST[case.fast]
     exact = predictions(model, data, **EXACT)
-    with _emulated_bfloat16() if case.fast == "bfloat16" else nullcontext():
-        others = [predictions(each, data, **fast) for each in (model, fitted(fast))]
+    others = [predictions(each, data, **fast) for each in (model, fitted(fast))]
     changed = max(sum(a != b for a, b in zip(exact, each, strict=True)) for each in others)
     return {"ways": [figures(data, each) for each in (exact, *others)], "changed": changed}
-
-
-@contextmanager
-def _emulated_bfloat16() -> Iterator[None]:
-    """Multiply the rounded numbers in float32 and round the sum, as the instructions do. The cache is left alone."""
-    linear = torch.nn.functional.linear
-
-    def widened(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        if weight.dtype != torch.bfloat16:
-            return linear(inputs, weight, bias)
-        with torch.autocast("cpu", enabled=False):
-            return linear(inputs.float(), weight.float(), None if bias is None else bias.float()).bfloat16()
-
-    with (
-        tempfile.TemporaryDirectory() as cache,
-        patch.dict(os.environ, HF_DEBIAS_CACHE=cache),
-        patch.object(torch.nn.functional, "linear", widened),
-    ):
-        yield
