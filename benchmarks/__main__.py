@@ -36,6 +36,7 @@ def parser() -> argparse.ArgumentParser:
     add("--encoder", help="the encoder of texts or images")
     add("--backbone", help="the CLIP-like model")
     add("--sentence-encoder", help="DoubleCCA's second encoder")
+    add("--classifier", help="a stock classifier with the labels NEGATIVE and POSITIVE")
     add("--trials", type=int, help="repeats of a simulation or a timing")
     add("--rows", nargs="+", type=int, help="sizes of the data in a timing")
     add("--peer-python", type=Path, metavar="PYTHON", help="one that has sentence-transformers[openvino], as a peer")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from benchmarks.bench import PAPER_SEEDS, Bench, Facts, Rows, Score
+from benchmarks.bench import Bench, Facts, Rows, Score
 from benchmarks.runs import Fit, figures, predictions
 from benchmarks.sets import DataSet
 
@@ -22,9 +22,11 @@ class Case:
     limit: int | None = None
 
 
+_TWEETS = partial(Case, "airline-tweets", Fit(options={"encoder": "intfloat/e5-small-v2"}))
 CASES = {
-    "int8": Case("airline-tweets", Fit(), "int8", PAPER_SEEDS),
-    "bfloat16": Case("airline-tweets", Fit(), "bfloat16", PAPER_SEEDS),
+    "int8": _TWEETS("int8"),
+    "bfloat16": _TWEETS("bfloat16"),
+    "images": Case("waterbirds", Fit(None, known=1, options={"encoder": "facebook/dinov2-small"}), "int8", limit=400),
 }
 
 

@@ -47,6 +47,9 @@ def speed_up(module: nn.Module, precision: str, body: nn.Module | None = None) -
     if next(module.parameters()).device.type == "cpu":
         _use_sigmoid_gelu(module)
         packed = packable_bodies(module)
+    for layer in module.modules():
+        if type(layer) is nn.MultiheadAttention and layer.batch_first:
+            layer.register_forward_pre_hook(_tokens_first_in_memory)
     for each in packed:
         use_packing(each)
     if precision == BFLOAT16:
@@ -123,6 +126,12 @@ class _Bfloat16Linear:
 def _float32_linear(weight: Tensor, bias: Tensor | None, inputs: Tensor) -> Tensor:
     with torch.autocast(inputs.device.type, enabled=False):
         return nn.functional.linear(inputs.float(), weight, bias)
+
+
+def _tokens_first_in_memory(_: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """torch's attention layer, with which SigLIP pools, would otherwise copy its weights for every token."""
+    laid_out = {id(each): each.transpose(0, 1).contiguous().transpose(0, 1) for each in inputs[:3] if each.ndim == 3}
+    return tuple(laid_out.get(id(each), each) for each in inputs)
 
 
 def _to_float32(_: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
