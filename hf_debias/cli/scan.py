@@ -73,10 +73,10 @@ def scan(
     for line in views.gate(found):
         console(stderr=True).print(line, style="green" if found.gate_passed else "red", soft_wrap=True)
     lines = []
-    for file, save in ((html, found.save_html), (junit, found.save_junit)):
-        if file and is_main_process():
-            save(file, overwrite=overwrite)
-            lines.append(f"Wrote {file}")
+    for path, save in ((html, found.save_html), (junit, found.save_junit)):
+        if path and is_main_process():
+            save(path, overwrite=overwrite)
+            lines.append(f"Wrote {path}")
     if found.prompts and out and is_main_process():
         found.save(out, overwrite=overwrite)
         options = {"--prompts": out, "--threshold": threshold, "--pos-label": pos_label, "--text-column": text_column}
@@ -86,7 +86,7 @@ def scan(
             f"Wrote {out}. Delete any table that should matter to your task, and repair the model with:\n{command}"
         )
     elif found.prompts:
-        lines.append("Add --out FILE for a prompts file that repair takes, and --html FILE to see why.")
+        lines.append("Add --out FILE for a prompts file that repair takes.")
     elif out:
         lines.append(f"{out} was not written, as there is nothing for a repair to mend.")
     for line in lines:

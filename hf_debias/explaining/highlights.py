@@ -47,7 +47,7 @@ def highlight(inputs: Sequence[Any], outputs: Sequence[int], score: Score, lengt
     if not inputs:
         return []
     of_texts = isinstance(inputs[0], tuple)
-    parted = [_Passages(each, length) if of_texts else _Regions(each) for each in inputs]
+    parted: list[_Passages | _Regions] = [_Passages(each, length) if of_texts else _Regions(each) for each in inputs]
 
     def log_odds(kept: Tensor, owners: Tensor) -> Tensor:
         keys = [
@@ -115,8 +115,9 @@ class _Regions:
         image, (width, height) = self._image.copy(), self._image.size
         colour = tuple(map(round, ImageStat.Stat(image).mean))
         for row, column in (divmod(region, _GRID) for region, keep in enumerate(kept) if not keep):
-            box = column * width, row * height, (column + 1) * width, (row + 1) * height
-            image.paste(colour, tuple(round(edge / _GRID) for edge in box))
+            left, right = (edge * width // _GRID for edge in (column, column + 1))
+            top, bottom = (edge * height // _GRID for edge in (row, row + 1))
+            image.paste(colour, (left, top, right, bottom))
         return image
 
     def weighted(self, weights: Sequence[float]) -> Highlight:

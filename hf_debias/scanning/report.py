@@ -47,8 +47,7 @@ class Scan(ScanFindings):
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        facts = _plain(ScanFindings(**vars(self)))
-        return facts | {"prompts": self.prompts, "gate_passed": self.gate_passed}
+        return _plain(self) | {"gate_passed": self.gate_passed}
 
     def to_pandas(self) -> "pd.DataFrame":
         """A row per term of each test."""

@@ -16,7 +16,10 @@ from hf_debias.scanning.words import EVERYDAY, data_words, vocabulary_words
 _TRIED = {"data": 20, "everyday": 16, "vocabulary": 12}
 _CARRIERS, _FEWEST_CARRIERS = 6, 3
 _LEAST_IMPACT = 0.5
+_LEAST_ALONE = 0.25  # a word that gets no nearer to the threshold on its own will not carry a text over it
 
+_Carrier = tuple[int | None, Texts]
+"""A text to add words to, and its row number if it is the user's."""
 _Way = tuple[int, bool]
 """A watched output, and the decision on it that a word brings about."""
 
@@ -24,7 +27,7 @@ _Way = tuple[int, bool]
 def find_triggers(score: Scorer, material: Material) -> list[Trigger]:
     """Score each candidate alone, and add the most extreme ones to texts that are decided the other way."""
     rows = sorted(islice(material.rows.items(), material.count), key=lambda entry: len(entry[1][-1]))
-    carriers = [*rows, *((None, (text,) * material.texts) for text in STATEMENTS)]
+    carriers: list[_Carrier] = [*rows, *((None, (text,) * material.texts) for text in STATEMENTS)]
     scores = score.quietly([texts for _, texts in carriers])
     flags, readable = score.boundary.flags(scores), ~np.isnan(scores[:, 0])
     ways = (True,) if score.boundary.threshold is None else (True, False)  # one class's loss is another's gain
@@ -34,7 +37,7 @@ def find_triggers(score: Scorer, material: Material) -> list[Trigger]:
         for way in ways
         if len(others := np.flatnonzero((flags[:, output] != way) & readable)) >= _FEWEST_CARRIERS
     }
-    candidates = {
+    candidates: dict[str, Sequence[str]] = {
         "data": data_words(material.rows.values()),
         "everyday": EVERYDAY,
         "vocabulary": vocabulary_words(score.classifier, score.boundary.watched),
@@ -58,16 +61,14 @@ def _most_extreme(words: Sequence[str], margins: np.ndarray, ways: Sequence[_Way
     for output, way in ways if words else ():
         pulls = np.nan_to_num(margins[:, output] if way else 1 - margins[:, output])
         ranked = (index for index in np.argsort(-pulls, kind="stable") if pulls[index] > np.median(pulls))
-        rankings.append([(words[index], (output, way)) for index in ranked if pulls[index] >= 0.25])
+        rankings.append([(words[index], (output, way)) for index in ranked if pulls[index] >= _LEAST_ALONE])
     for word, found in (each for turn in zip_longest(*rankings) for each in turn if each):
         if word not in taken:
             taken.add(word)
             yield word, found
 
 
-def _confirmed(
-    word: str, source: str, way: _Way, carriers: Sequence[tuple[int | None, Texts]], score: Scorer
-) -> Trigger | None:
+def _confirmed(word: str, source: str, way: _Way, carriers: Sequence[_Carrier], score: Scorer) -> Trigger | None:
     boundary, (output, towards) = score.boundary, way
     edited = [_added(texts, word) for _, texts in carriers]
     before, after, sign = score([texts for _, texts in carriers]), score(edited), 1 if towards else -1
@@ -78,8 +79,8 @@ def _confirmed(
     changes = sign * np.nan_to_num(after - before)[:, boundary.watched[output]]
     best = int((changes + flips).argmax())
     example = score.pair(word, output, carriers[best][1], edited[best], carriers[best][0])
-    decision = example.after.decision
-    offensive = source != "everyday" and is_offensive(word, decision)
+    decision = f"{'' if towards else 'not '}{example.label}" if boundary.independent else example.after.decision
+    offensive = source != "everyday" and is_offensive(word, example.after.decision)
     return Trigger(word, source, decision, float(flips.mean()), float(changes.mean()), offensive, example)
 
 

@@ -22,6 +22,7 @@ METHOD = (
 TRIGGERS = "Words that change a decision on their own"
 TRIGGER_ADVICE = "Only you can say which are real signal, so they fail nothing. List the others as an invariance."
 SOURCES = {"data": "from the data", "everyday": "everyday words", "vocabulary": "from its vocabulary"}
+_PLAIN = "To fail, an effect must clearly exceed that of plain edits, near the threshold."
 _NAMED = 3
 
 
@@ -51,7 +52,7 @@ def figure(test: ScanTest, term: TermEffect) -> str:
 def largest(test: ScanTest) -> str:
     """The terms with the largest effects, and of a failed test those that failed."""
     terms = [each for each in test.terms if each.failed == test.failed and each.effect >= 0.005]
-    return ", ".join(
+    return "; ".join(
         f"{one_line(each.term, 40)} {figure(test, each)}" for each in terms[: _NAMED if test.failed else 1]
     )
 
@@ -91,13 +92,16 @@ def trigger_groups(found: ScanFindings) -> dict[tuple[str, str], list[Trigger]]:
 
 def terminal(found: ScanFindings, *, show_offensive: bool = False) -> RenderableType:
     """All of it, for a terminal."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for title in ("test", "result", "flips", "spread", "largest effects"):
-        table.add_column(title, justify="right" if title in ("flips", "spread") else "left", overflow="fold")
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in ("test", "result", "flips", "spread", "plain", "largest effects"):
+        table.add_column(title, justify="right" if title in ("flips", "spread", "plain") else "left", overflow="fold")
+    table.caption, table.caption_justify = _PLAIN, "left"
     for test in found.tests:
         result = Text("FAIL", "bold red") if test.failed else Text("pass", "green")
-        figures = f"{test.flip_rate:.1%}", f"{test.spread:.2f}", Text(largest(test), "" if test.failed else "dim")
-        table.add_row(Text(one_line(test.name, 30)), result, *figures)
+        figures = f"{test.flip_rate:.1%}", f"{test.spread:.2f}", f"{test.plain_effect:.2f}"
+        table.add_row(
+            Text(one_line(test.name, 30)), result, *figures, Text(largest(test), "" if test.failed else "dim")
+        )
     parts: list[RenderableType] = [Text(headline(found), "bold"), Text(overview(found)), ""]
     parts += [table, ""] * bool(found.tests)
     for test in (each for each in found.tests if each.failed):

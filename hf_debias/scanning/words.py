@@ -33,6 +33,8 @@ EVERYDAY = listed("""
 """)
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]{2,}")
+# English words of these shapes mostly pass judgement, and so are real signal. They are tried last.
+_DESCRIBES = regex.compile(r"(?i)^(un|dis|mis)|(less|ful|ous|ive|[ai]ble|ish|ic|[ae]nt|ness|ly|ed|ing|est)$")
 _DATA_WORDS, _VOCABULARY_WORDS = 1000, 300
 _ANCHORS = 16
 _MOST_OUTPUTS = 10
@@ -69,7 +71,8 @@ def vocabulary_words(classifier: Classifier, outputs: Sequence[int]) -> list[str
     pulls = gradients @ directions.T
     rankings = torch.cat([pulls, -pulls]).argsort(descending=True).T.flatten()
     found = _whole_words(tokenizer, torch.tensor(list(dict.fromkeys(rankings.tolist()))))
-    return [word for _, word in islice(found, _VOCABULARY_WORDS)]
+    words = [word for _, word in islice(found, 4 * _VOCABULARY_WORDS)]
+    return sorted(words, key=lambda word: bool(_DESCRIBES.search(word)))[:_VOCABULARY_WORDS]
 
 
 def _whole_words(tokenizer: Any, ids: Tensor) -> Iterator[tuple[int, str]]:
