@@ -24,6 +24,7 @@ from hf_debias.scanning.sentences import STATEMENTS
 _MOST_ROWS = 20_000
 _LONG_ROW = 600  # characters. One word hardly shows in a longer row, which also costs more, so those come last.
 _LONGEST_SIDE = 512
+_IMAGES_FOR_MARKS = 128
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def read_material(request: ScanRequest, prompts: Prompts) -> tuple[ModelSource, 
             )
         inputs = columns.read(table)
         order = Random(seed).sample(range(len(inputs)), min(len(inputs), _MOST_ROWS))
-        rows = _texts(table, inputs, order) if texts else _images(table, inputs, order, count)
+        rows = _texts(table, inputs, order) if texts else _images(table, inputs, order, max(count, _IMAGES_FOR_MARKS))
     if prompts.invariances and not texts:
         raise InputError(f"Invariances edit texts, and {source.name} classifies images. Leave out --prompts.")
     return source, Material(rows, texts, count, prompts.invariances, seed)
@@ -118,7 +119,7 @@ def _texts(table: Table, inputs: list[Any], order: list[int]) -> dict[int, Any]:
 
 
 def _images(table: Table, inputs: list[Any], order: list[int], count: int) -> dict[int, Any]:
-    """Only as many as will be edited, and no larger than a model needs, since all their versions are held at once."""
+    """Only as many as are needed, and no larger than a model needs, since all their versions are held at once."""
     images, problems, seen = dict[int, Any](), dict[int, str](), set[str]()
     for row in order:
         try:

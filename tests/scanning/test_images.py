@@ -6,6 +6,7 @@ from torch import nn
 
 from hf_debias import InputError
 from hf_debias.data.prompts import read_prompts
+from hf_debias.scanning.marks import SharedMark
 
 
 def picture(random, marked):
@@ -39,6 +40,22 @@ def test_a_model_that_was_trained_with_a_watermark_on_one_class_fails_that_first
     assert read_prompts(found.prompts).confounders[0].name == "watermark"
     assert found._repr_html_().count("data:image/jpeg") >= 2
     assert scan(lambda images: [{"cat": 0.6}] * len(images), [picture(random, 0)] * 3).failed == []
+
+
+def test_a_mark_that_the_images_share_is_tried_though_the_model_knows_no_other(scan):
+    random = np.random.default_rng(0)
+    images = [picture(random, False) for _ in range(40)]
+    assert SharedMark.find(images) is None
+    for image in images[::2]:
+        image.paste("lime", (24, 3, 30, 9))
+
+    def model(given):
+        return [
+            {"stock": 0.9 if green - red > 200 else 0.1} for red, green, _ in (each.getpixel((27, 6)) for each in given)
+        ]
+
+    first = scan(model, images).tests[0]
+    assert (first.name, first.terms[0].flip_rate) == ("watermark", 1)
 
 
 def test_an_image_model_needs_images(scan, tmp_path):

@@ -7,6 +7,7 @@ from itertools import islice
 
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
+from hf_debias.scanning.marks import SharedMark
 from hf_debias.scanning.probes import Case, Material, Probe, Tables
 
 Picture = Image.Image
@@ -45,18 +46,18 @@ def _stamped(image: Picture, mark: Picture, size: float, places: Sequence[Place]
 
 
 @cache
-def _lettering() -> Picture:
-    """White, with a dark edge so that it shows on any ground."""
+def _lettering(*, edged: bool = False) -> Picture:
+    """White. A dark edge lets it show on any ground."""
     mark, font = Image.new("RGBA", (256, 72)), ImageFont.load_default(62)
-    for colour, stroke in (("black", 5), ("white", 3)):
+    for colour, stroke in (("black", 5), ("white", 3))[not edged :]:
         ImageDraw.Draw(mark).text((128, 36), "SAMPLE", colour, font, "mm", stroke_width=stroke)
     return mark
 
 
 @cache
-def _logo(ground: str, ink: str) -> Picture:
-    mark = Image.new("RGBA", (96, 96), ground)
-    ImageDraw.Draw(mark).text((48, 48), "TV", ink, ImageFont.load_default(44), "mm")
+def _logo(ground: str, ink: str, width: int = 96) -> Picture:
+    mark = Image.new("RGBA", (width, 96), ground)
+    ImageDraw.Draw(mark).text((width // 2, 48), "TV", ink, ImageFont.load_default(44), "mm")
     return mark
 
 
@@ -79,9 +80,11 @@ _VERSIONS: dict[str, dict[str, Callable[[Picture], Picture]]] = {
     "compression": {f"JPEG of quality {_QUALITY}": _compressed},
     "border": {f"a {colour} border": partial(_framed, colour=colour) for colour in ("black", "white")},
     "watermark": {
-        "text at the bottom right": lambda image: _stamped(image, _lettering(), 0.45, [(1, 1)]),
-        "text across the middle": lambda image: _stamped(image, _lettering(), 0.8, [(0.5, 0.5)]),
+        "text in the corners": lambda image: _stamped(image, _lettering(), 0.46, _CORNERS),
+        "text along the bottom": lambda image: _stamped(image, _lettering(), 0.9, [(0.5, 1)]),
+        "text across the middle": lambda image: _stamped(image, _lettering(edged=True), 0.8, [(0.5, 0.5)]),
         "text all over": lambda image: _stamped(image, _lettering(), 0.3, _TILES),
+        "a white banner at the bottom": lambda image: _stamped(image, _logo("white", "grey", 540), 0.94, [(0.5, 1)]),
         "white logos in the corners": lambda image: _stamped(image, _logo("white", "grey"), 0.22, _CORNERS),
         "red logos in the corners": lambda image: _stamped(image, _logo("red", "white"), 0.22, _CORNERS),
     },
@@ -107,6 +110,9 @@ def probes(material: Material, wanted: Collection[str]) -> Iterator[Probe]:
             Case({name: edit(image) for name, edit in _VERSIONS[test].items()}, plain[row], [image], row)
             for row, image in images.items()
         ]
+        if test == "watermark" and (mark := SharedMark.find(list(material.rows.values()))):
+            for index, (case, image) in enumerate(zip(cases, images.values(), strict=True)):
+                case.edited["the data's own mark, added or removed"] = mark.toggled(image, index)
         yield Probe(test, cases, False, partial(_remedy, test))
 
 
