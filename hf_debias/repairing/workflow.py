@@ -19,6 +19,7 @@ from hf_debias.repairing.invariances.mending import Mending
 from hf_debias.repairing.invariances.mistakes import propose_invariances, wrong_rows
 from hf_debias.repairing.invariances.pool import Pool
 from hf_debias.repairing.invariances.scoring import Scores
+from hf_debias.repairing.invariances.showcase import showcases
 from hf_debias.repairing.invariances.trial import Trial
 from hf_debias.repairing.last_layer import LastLayer
 from hf_debias.repairing.measuring import Measuring
@@ -68,6 +69,7 @@ def run_repair(plan: RepairPlan, settings: Settings) -> Repaired:
             refuse_label_carrying(editor, pool.material(held_out=False), scores, plan.readout, pool.is_right)
         trial = Trial.of(plan.editors, pool, plan.readout, scores)
     original = trial.standing(scores) if trial else None
+    shown = showcases(plan, workshop.seed) if trial else []
 
     encoded, groups = find_groups(plan, settings.encoders, workshop.seed, progress=workshop.progress)
     held_out = EvaluationRows.of(plan, encoded, progress=workshop.progress)
@@ -82,6 +84,8 @@ def run_repair(plan: RepairPlan, settings: Settings) -> Repaired:
             confounders, base = None, Scores(untouched, workshop.progress)
             layer, invariances, _ = Mending(trial, base, original, groups, workshop).run(settings.depth)
         invariances = _with_mistakes(invariances, plan, trial.goals.pool, wrong, layer)
+        if invariances.winner != NO_CHANGE:
+            invariances = replace(invariances, examples=[each.completed(layer.classifier) for each in shown])
 
     outcomes, audits = [], dict[str, AuditReport]()
     if plan.targets:

@@ -185,6 +185,30 @@ class MistakeFacts:
 
 
 @dataclass(frozen=True)
+class MarkedText:
+    """A built-in sentence's `score`, and its `passages`: each is some words and how much they raise that score."""
+
+    score: float
+    passages: list[list[Any]]
+
+
+@dataclass(frozen=True)
+class ExampleFacts:
+    """Two versions of a sentence that an `invariance` wants to score alike for a `label`, `before` and `after`."""
+
+    invariance: str
+    label: str
+    before: list[MarkedText]
+    after: list[MarkedText]
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "ExampleFacts":
+        """The facts as JSON held them."""
+        before, after = ([MarkedText(**each) for each in data[key]] for key in ("before", "after"))
+        return cls(data["invariance"], data["label"], before, after)
+
+
+@dataclass(frozen=True)
 class InvarianceFacts:
     """What became of the invariances, on sentences and rows that nothing was trained on.
 
@@ -198,6 +222,7 @@ class InvarianceFacts:
         objections: Why each fix that was tried lost.
         unlabelled: How many rows without a label were given.
         mistakes: If any were reported.
+        examples: Where the model was changed, a pair of texts for each of the first few invariances.
     """
 
     winner: str
@@ -209,12 +234,14 @@ class InvarianceFacts:
     objections: dict[str, str] = field(default_factory=dict)
     unlabelled: int = 0
     mistakes: MistakeFacts | None = None
+    examples: list[ExampleFacts] = field(default_factory=list)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "InvarianceFacts":
         """The facts as JSON held them."""
         parts: dict[str, Any] = {key: data[key] and Shift(**data[key]) for key in ("changed", "caught", "groups")}
         parts["figures"] = list(map(InvarianceFigures.from_dict, data["figures"]))
+        parts["examples"] = list(map(ExampleFacts.from_dict, data.get("examples", ())))
         return cls(**{**data, **parts, "mistakes": data["mistakes"] and MistakeFacts(**data["mistakes"])})
 
 

@@ -4,13 +4,13 @@ import os
 from dataclasses import asdict
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from hf_debias.auditing.console import before_after_view
+from hf_debias.auditing.environment import page_environment
 from hf_debias.auditing.page import PageFrame, before_after_section
 from hf_debias.auditing.wording import span
 from hf_debias.data.outputs import check_output_file, staged
@@ -99,15 +99,14 @@ class Report(Facts):
         return f"Accuracy{which} on {_source(found)}. Before is {self.base}."
 
     def _page(self) -> PageFrame:
-        loader = PackageLoader("hf_debias.reporting")
-        environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-        parts = environment.get_template("sections.html").module
+        parts = page_environment("hf_debias.reporting").get_template("sections.html").module
         sections = [parts.verdict(self._lines)]  # type: ignore[attr-defined]
         for outcome, found in self._measurements:
             if found.change.overall and outcome.threshold:
                 sections.append(before_after_section(found.change, _source(found)))
             sections.append(parts.accuracy(self._heading(outcome, found), found))  # type: ignore[attr-defined]
         if self.invariances:
+            sections.insert(1, parts.examples(self.invariances.examples))  # type: ignore[attr-defined]
             sections.insert(1, parts.invariances(invariances, invariances.table(self.invariances)))  # type: ignore[attr-defined]
         names = listing(each.name for each in (*self.groups, *(self.invariances.figures if self.invariances else ())))
         method = f", by the method {self.method}" * (bool(self.groups or not self.layer) and not self.is_deep)

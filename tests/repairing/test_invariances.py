@@ -122,6 +122,13 @@ def test_a_list_of_countries_and_no_rows_gives_a_stock_model_that_ignores_them(s
     assert "Invariances" in str(report)
     assert "<h2>Invariances</h2>" in report._repr_html_()
 
+    [example] = report.invariances.examples
+    texts = ["".join(words for words, _ in each.passages) for each in example.before]
+    for folder, shown in ((sentiment, example.before), (tmp_path, example.after)):
+        assert [each.score for each in shown] == pytest.approx(scores(folder, texts, "positive").tolist(), abs=2e-3)
+    assert abs(example.before[0].score - example.before[1].score) > 0.4
+    assert report._repr_html_().count("<mark") > 2  # which the legend has
+
 
 def test_depth_last_changes_no_other_layer(sentiment, recwarn):
     assert changed_weights(sentiment, repair(sentiment, depth="last")) <= {"classifier.weight", "classifier.bias"}
