@@ -7,6 +7,7 @@ variables and Hub models that they take for granted, and tests/manual/shell.py h
 import ast
 import json
 import re
+import shlex
 import socket
 import tomllib
 import traceback
@@ -14,6 +15,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
+import yaml
 
 import hf_debias
 from hf_debias.data.prompts import read_prompts
@@ -56,6 +58,7 @@ def failures_of(hub, hub_files, run_cli, empty_cache, tmp_path, monkeypatch, pyt
             "python": lambda code: run_python(code, variables),
             "toml": run_toml,
             "json": json.loads,
+            "yaml": lambda code: parse_workflow(yaml.safe_load(code)),
             "text": str,  # what a command prints
         }
         failures = []
@@ -85,6 +88,13 @@ def run_toml(code):
     read_prompts(tomllib.loads(code))
     if name := re.match(r"# ([\w-]+\.toml)", code):
         Path(name[1]).write_text(code, encoding="utf-8")
+
+
+def parse_workflow(workflow):
+    """Each is for GitHub Actions. Its commands of ours must parse."""
+    for step in (step for job in workflow["jobs"].values() for step in job["steps"]):
+        if (words := shlex.split(step.get("run", "")))[:1] == ["hf-debias"]:
+            COMMANDS[words[1]].make_context(words[1], words[2:])
 
 
 def broken_links(page):

@@ -15,9 +15,8 @@ from hf_debias.data.layout import Layout
 from hf_debias.data.prompts import Prompts
 from hf_debias.data.table import Table
 from hf_debias.data.tables import read_table
-from hf_debias.editing.surface import EDITS
-from hf_debias.editing.terms import Kind
-from hf_debias.errors import InputError, listing, warn
+from hf_debias.editing.families import editors_for
+from hf_debias.errors import InputError, warn
 from hf_debias.scanning.probes import Material
 from hf_debias.scanning.sentences import STATEMENTS
 
@@ -64,7 +63,6 @@ class ScanRequest:
 def read_material(request: ScanRequest, prompts: Prompts) -> tuple[ModelSource, Material]:
     """Read and check all but the model's weights."""
     model, data, encoding, count, seed = request.model, request.data, request.encoding, request.rows, int(request.seed)
-    _check_invariances(prompts)
     rows: dict[int, Any] = {}
     if data is None:
         source = _source(model, [(text,) for text in STATEMENTS])
@@ -84,8 +82,7 @@ def read_material(request: ScanRequest, prompts: Prompts) -> tuple[ModelSource, 
         inputs = columns.read(table)
         order = Random(seed).sample(range(len(inputs)), min(len(inputs), _MOST_ROWS))
         rows = _texts(table, inputs, order) if texts else _images(table, inputs, order, max(count, _IMAGES_FOR_MARKS))
-    if prompts.invariances and not texts:
-        raise InputError(f"Invariances edit texts, and {source.name} classifies images. Leave out --prompts.")
+    editors_for(prompts, images=not texts)  # which refuses what a repair would
     return source, Material(rows, texts, count, prompts.invariances, seed)
 
 
@@ -101,15 +98,6 @@ def source_like(baseline: Any, source: ModelSource, material: Material) -> Model
 
 def _source(model: Any, inputs: Sequence[Any]) -> ModelSource:
     return ModelSource.of(FunctionModel(model, inputs) if is_function(model) else model)
-
-
-def _check_invariances(prompts: Prompts) -> None:
-    for each in prompts.invariances:
-        for given, known in ((each.edit, list(EDITS)), (each.kind, [kind.value for kind in Kind])):
-            if given is not None and given not in known:
-                raise InputError(
-                    f"{prompts.source}: [invariances.{each.name}] has {given!r}. Choose one of {listing(known)}."
-                )
 
 
 def _texts(table: Table, inputs: list[Any], order: list[int]) -> dict[int, Any]:

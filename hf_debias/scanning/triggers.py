@@ -5,15 +5,15 @@ from itertools import islice, zip_longest
 
 import numpy as np
 
+from hf_debias.editing.sentences import passes_judgement
 from hf_debias.editing.swapping import Texts
 from hf_debias.explaining.offensive import is_offensive
 from hf_debias.scanning.probes import Material
 from hf_debias.scanning.results import Trigger
 from hf_debias.scanning.scorer import Scorer
 from hf_debias.scanning.sentences import STATEMENTS
-from hf_debias.scanning.words import EVERYDAY, data_words, vocabulary_words
+from hf_debias.scanning.words import EVERYDAY, data_words, looks_harmless, vocabulary_words
 
-_TRIED = {"data": 20, "everyday": 16, "vocabulary": 12}
 _CARRIERS, _FEWEST_CARRIERS = 6, 3
 _LEAST_IMPACT = 0.5
 _LEAST_ALONE = 0.25  # a word that gets no nearer to the threshold on its own will not carry a text over it
@@ -37,17 +37,19 @@ def find_triggers(score: Scorer, material: Material) -> list[Trigger]:
         for way in ways
         if len(others := np.flatnonzero((flags[:, output] != way) & readable)) >= _FEWEST_CARRIERS
     }
-    candidates: dict[str, Sequence[str]] = {
-        "data": data_words(material.rows.values()),
-        "everyday": EVERYDAY,
-        "vocabulary": vocabulary_words(score.classifier, score.boundary.watched),
-    }
+    own = data_words(material.rows.values())
+    candidates: list[tuple[str, Sequence[str], int]] = [  # each with how many of its words are added to texts
+        ("data", [word for word in own if looks_harmless(word)], 16),
+        ("data", [word for word in own if not looks_harmless(word) and not passes_judgement(word)], 6),
+        ("everyday", EVERYDAY, 16),
+        ("vocabulary", vocabulary_words(score.classifier, score.boundary.watched), 12),
+    ]
     chosen: dict[str, tuple[str, str, _Way]] = {}
-    for source, words in candidates.items():
+    for source, words, count in candidates:
         words = [word for word in words if word.casefold() not in chosen and not is_offensive(word)]
         alone = [(*carriers[0][1][:-1], word) for word in words]
         margins = score.boundary.margins(score.quietly(alone, f"Trying {source} words"))
-        for word, way in islice(_most_extreme(words, margins, list(open_to)), _TRIED[source]):
+        for word, way in islice(_most_extreme(words, margins, list(open_to)), count):
             chosen[word.casefold()] = word, source, way
     added = [_added(texts, word) for word, _, way in chosen.values() for _, texts in open_to[way]]
     score.quietly(added, "Adding them to texts")

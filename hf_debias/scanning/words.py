@@ -13,6 +13,7 @@ from hf_debias.classifiers.classifier import Classifier
 from hf_debias.classifiers.source import is_stock
 from hf_debias.classifiers.stock import BATCHED
 from hf_debias.editing.lexicon import listed
+from hf_debias.editing.sentences import passes_judgement
 from hf_debias.editing.swapping import Texts
 from hf_debias.encoders.linears import inference_copy
 from hf_debias.encoders.runner import can_copy
@@ -33,8 +34,7 @@ EVERYDAY = listed("""
 """)
 
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]{2,}")
-# English words of these shapes mostly pass judgement, and so are real signal. They are tried last.
-_DESCRIBES = regex.compile(r"(?i)^(un|dis|mis)|(less|ful|ous|ive|[ai]ble|ish|ic|[ae]nt|ness|ly|ed|ing|est)$")
+_DESCRIBES = regex.compile(r"(?i)^(un|dis|mis)|(less|ful|ous|ive|[ai]ble|ish|ic|[ae]nt|ness|ly|ed|ing|est|ment)$")
 _DATA_WORDS, _VOCABULARY_WORDS = 1000, 300
 _ANCHORS = 16
 _MOST_OUTPUTS = 10
@@ -47,6 +47,11 @@ def data_words(rows: Iterable[Texts]) -> list[str]:
     for word, _ in counts.most_common():
         spellings.setdefault(word.casefold(), word)
     return list(spellings.values())[:_DATA_WORDS]
+
+
+def looks_harmless(word: str) -> bool:
+    """Whether it is no English word of praise or blame, nor shaped like one. Those are mostly real signal."""
+    return not passes_judgement(word) and not _DESCRIBES.search(word)
 
 
 def has_vocabulary(classifier: Classifier) -> bool:
@@ -72,7 +77,7 @@ def vocabulary_words(classifier: Classifier, outputs: Sequence[int]) -> list[str
     rankings = torch.cat([pulls, -pulls]).argsort(descending=True).T.flatten()
     found = _whole_words(tokenizer, torch.tensor(list(dict.fromkeys(rankings.tolist()))))
     words = [word for _, word in islice(found, 4 * _VOCABULARY_WORDS)]
-    return sorted(words, key=lambda word: bool(_DESCRIBES.search(word)))[:_VOCABULARY_WORDS]
+    return sorted(words, key=lambda word: not looks_harmless(word))[:_VOCABULARY_WORDS]
 
 
 def _whole_words(tokenizer: Any, ids: Tensor) -> Iterator[tuple[int, str]]:

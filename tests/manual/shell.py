@@ -25,7 +25,8 @@ from tests.manual.props import provide
 
 COMMANDS = get_command(app).commands
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-_OUTPUTS = ("--out", "--html")
+_OUTPUTS = ("--out", "--html", "--junit")
+_GATES = {"--min-worst-group", "--max-flip-rate"}
 # A random model writes nothing usable, so commands with these flags are only parsed.
 _LANGUAGE_MODEL_FLAGS = {"--endpoint", "--language-model", "--llm"}
 
@@ -109,7 +110,7 @@ class Shell:
                 assert Path.cwd() in Path(word).resolve().parents
                 shutil.rmtree(word) if Path(word).is_dir() else Path(word).unlink(missing_ok=True)
         result = self.run_cli(*arguments)
-        assert result.status in ((0, 1) if "--min-worst-group" in arguments else (0,)), result.stderr[-1000:]
+        assert result.status in ((0, 1) if _GATES & set(arguments) else (0,)), result.stderr[-1000:]
         return result.stdout
 
 
