@@ -2,6 +2,7 @@
 
 import random
 import tomllib
+from collections import Counter
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
@@ -12,6 +13,7 @@ from benchmarks.sets import PROMPTS, DataSet
 from hf_debias import InputError
 
 _NEED_VALIDATION_GROUPS = ("jtt", "afr", "ccr", "dfr", "group-dro")
+TERMS = {"airline-tweets": ["JetBlue", "Southwest", "United"]}
 _NEED_TRAINING_GROUPS = ("group-dro", "group-balanced", "leace", "inlp")
 
 
@@ -19,7 +21,9 @@ _NEED_TRAINING_GROUPS = ("group-dro", "group-balanced", "leace", "inlp")
 class Fit:
     """A call of `fit`, and all that it is told. Its table holds the confounder only for a `known` share of the rows.
 
-    `prompts` is "given", a kind of bad ones, a dict, or None. The `answers` are taken from the true column.
+    `prompts` is "given", "invariant" (those and a list of terms), a kind of bad ones, a dict, or None. The `answers`
+    are taken from the true column. It gets at most so many `rows`, and a share of the `minority`: the rows that lack
+    their label's usual value.
     """
 
     prompts: str | dict[str, Any] | None = "given"
@@ -27,6 +31,8 @@ class Fit:
     known: float = 0
     validation: bool = False
     options: dict[str, Any] = field(default_factory=dict)
+    rows: int | None = None
+    minority: float = 1
 
     @classmethod
     def method(cls, name: str, **options: Any) -> "Fit":
@@ -36,7 +42,9 @@ class Fit:
 
     def model(self, data: DataSet, seed: int, **models: str) -> Any:
         """Fit on the training rows."""
-        train, truth = data.label_free("train"), data.split("train")[data.confounder]
+        kept = self._kept(data)
+        train = {name: [cells[row] for row in kept] for name, cells in data.split("train").items()}
+        truth = train.pop(data.confounder)
         options = {**data.reading, **self.options, "seed": seed}
         options |= {name: models[name] for name in ("encoder", "backbone")[: 1 + data.images] if name in models}
         if self.known:
@@ -47,17 +55,30 @@ class Fit:
         if self.validation:
             options["validation_data"] = data.split("val")
         if self.answers:
-            if data.inputs != ("text",):
-                raise InputError("Answers are simulated for single texts only.")
-            by_text = dict(zip(map(str.strip, train["text"]), truth, strict=True))
-            options |= {"ask": lambda text, *_: by_text[text.strip()], "ask_count": self.answers}
+            if data.images:
+                raise InputError("Answers are simulated for texts only.")
+            texts = zip(*(map(str.strip, train[name]) for name in data.inputs), strict=True)
+            by_text = {each if len(each) > 1 else each[0]: value for each, value in zip(texts, truth, strict=True)}
+            options |= {"ask": lambda text, *_: by_text[text], "ask_count": self.answers}
         return hf_debias.fit(train, prompts_for(data, self.prompts), verbose=False, **options)
 
     def measure(self, data: DataSet, seed: int, **models: str) -> Facts:
         """The model's figures, with what it says of itself."""
         model = self.model(data, seed, **models)
-        record = model.config.fit_settings
-        return figures(data, predictions(model, data)) | {name: record.get(name) for name in ("report", "fine_tuning")}
+        record, report = model.config.fit_settings, hf_debias.Report.of(model)
+        forecast = report.forecast(report.outcomes[0])
+        said = {name: record.get(name) for name in ("report", "fine_tuning")}
+        said["forecast"] = forecast and [100 * forecast.low, 100 * forecast.high]
+        return figures(data, predictions(model, data)) | said
+
+    def _kept(self, data: DataSet) -> list[int]:
+        train, rng = data.split("train"), random.Random(0)
+        groups = list(zip(train["label"], train[data.confounder], strict=True))
+        usual = {label: value for (label, value), _ in reversed(Counter(groups).most_common())}
+        kept = [
+            row for row, (label, value) in enumerate(groups) if value == usual[label] or rng.random() < self.minority
+        ]
+        return sorted(rng.sample(kept, min(self.rows or len(kept), len(kept))))
 
 
 @dataclass(frozen=True)
@@ -95,6 +116,10 @@ def prompts_for(data: DataSet, kind: str | dict[str, Any] | None) -> dict[str, A
         return kind
     if kind == "given":
         return data.prompts
+    if kind == "invariant":
+        if data.name not in TERMS:
+            raise InputError(f"There are terms only for {', '.join(TERMS)}.")
+        return data.prompts | {"invariances": {"names": {"terms": TERMS[data.name]}}}
     bad = tomllib.loads((PROMPTS / "bad-prompts.toml").read_text(encoding="utf-8"))
     if data.name not in bad:
         raise InputError(f"There are bad prompts only for {', '.join(bad)}.")

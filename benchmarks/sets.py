@@ -116,8 +116,11 @@ _SUITE = {
     "civilcomments-sample": _COMMENTS,
 }
 SUITE = tuple(_SUITE)
+NATURAL = "tweet-dialect", "forum-hate", "mnli-hans", "imdb-edits"
 SETS = {
     **{name: _set(name, build) for name, build in _SUITE.items()},
+    **{name: _set(name, inputs=_PAIR if "nli" in name else ("text",)) for name in NATURAL},
+    "mnli-hans-measured": _set("mnli-hans", None, "mnli-hans-measured", inputs=_PAIR),
     "yelp": _set(
         "yelp-author-style",
         PlainFiles(
@@ -182,6 +185,6 @@ def load_set(name: str, folder: Path | None) -> DataSet:
         data.build(draft)
         draft.rename(data.folder)
     if missing := [path for path in map(data.file, SPLITS) if not path.is_file()]:
-        otherwise = ", or none to build it from its source" if data.build else "; it has no public source"
+        otherwise = ", or none to build it from its source" if data.build else "; this project cannot build it"
         raise InputError(f"There is no {missing[0]}. Give a --folder that holds {entry.folder}{otherwise}.")
     return data

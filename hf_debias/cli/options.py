@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from hf_debias.data.outputs import check_writable_folder
-from hf_debias.encoders.settings import DEFAULT_BACKBONE, DEFAULT_ENCODER
+from hf_debias.encoders.settings import DEFAULT_BACKBONE, DEFAULT_ENCODER, DEFAULT_PAIR_ENCODER
 from hf_debias.errors import InputError, warn
 
 TextColumns = Annotated[
@@ -26,7 +26,11 @@ Validation = Annotated[
 ]
 Encoder = Annotated[
     str | None,
-    Option("--encoder", metavar="MODEL", help=f"Hub id or folder; {DEFAULT_ENCODER}, or for images --backbone."),
+    Option(
+        "--encoder",
+        metavar="MODEL",
+        help=f"Hub id or folder; {DEFAULT_ENCODER}, for pairs in fit {DEFAULT_PAIR_ENCODER}, or for images --backbone.",
+    ),
 ]
 Backbone = Annotated[
     str | None,

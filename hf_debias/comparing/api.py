@@ -121,7 +121,7 @@ def compare(
                 verbose=verbose,
             )
         )
-    encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length)
+    encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length, cloze=True)
     decisions = [[*found, each] for each in _run_fitted(*fitting, encoders, seeds, verbose)] if fitting else [found]
     listed = not names or BIASES_ONLY in names
     comparisons = [Comparison._of(_joined(each), seeds, lists_biases_only=listed) for each in decisions]

@@ -10,7 +10,13 @@ from hf_debias.encoders.encoder import Encoder
 from hf_debias.encoders.image import ImageEncoder
 from hf_debias.encoders.loaded import as_folder, origin_of
 from hf_debias.encoders.loading import check_not_fitted, load_config, public_name
-from hf_debias.encoders.settings import DEFAULT_BACKBONE, DEFAULT_BACKEND, DEFAULT_ENCODER, check_backend
+from hf_debias.encoders.settings import (
+    DEFAULT_BACKBONE,
+    DEFAULT_BACKEND,
+    DEFAULT_ENCODER,
+    DEFAULT_PAIR_ENCODER,
+    check_backend,
+)
 from hf_debias.encoders.text import TextEncoder
 from hf_debias.encoders.vision import load_vision_encoder
 from hf_debias.errors import InputError
@@ -21,6 +27,7 @@ def load_encoder(
     source: Any,
     *,
     images: bool,
+    pairs: bool = False,
     prefix: str | None = None,
     max_length: int | None = None,
     backend: str = DEFAULT_BACKEND,
@@ -28,18 +35,18 @@ def load_encoder(
     """Load an encoder of images or of texts.
 
     `source` is a Hub id, a folder, None for the default, or a `SentenceTransformer` or `PreTrainedModel`. Such an
-    object is copied, so that fine-tuning leaves it as it is.
+    object is copied, so that fine-tuning leaves it as it is. One for `pairs` may be unable to read sentences.
     """
     check_backend(backend)
     if images:
         _refuse_text_options(prefix, max_length)
     if source is None:
-        source = DEFAULT_BACKBONE if images else DEFAULT_ENCODER
+        source = DEFAULT_BACKBONE if images else DEFAULT_PAIR_ENCODER if pairs else DEFAULT_ENCODER
 
     def load(name: str) -> ImageEncoder | TextEncoder:
         if images:
             return replace(_load_image_encoder(name), backend=backend)
-        return TextEncoder.load(name, prefix=prefix, max_length=max_length, backend=backend)
+        return TextEncoder.load(name, prefix=prefix, max_length=max_length, backend=backend, pairs=pairs)
 
     if isinstance(source, str | os.PathLike):
         return load(os.fspath(source))

@@ -37,8 +37,12 @@ _PREFIXES = {
 
 @dataclass
 class Recipe:
-    """The defaults are those for a plain transformers encoder. One with a `message_format` uses its chat template."""
+    """The defaults are those for a plain transformers encoder. One with a `message_format` uses its chat template.
 
+    It `is_stated` if the model's files name a pooling.
+    """
+
+    is_stated: bool = False
     prefix: str = ""
     pooling: list[str] = field(default_factory=lambda: ["mean"])
     pools_prefix: bool = True
@@ -124,6 +128,7 @@ def _read_pooling(name: str, folder: str, recipe: Recipe) -> None:
     settings = _read_json(name, f"{folder}/config.json") or {}
     modes = settings.get("pooling_mode") or [mode for flag, mode in _POOLING_FLAGS.items() if settings.get(flag)]
     recipe.pooling = [modes] if isinstance(modes, str) else list(modes)
+    recipe.is_stated = True
     recipe.pools_prefix = settings.get("include_prompt", True) or recipe.message_format is not None
     recipe.width = len(recipe.pooling) * settings.get(
         "embedding_dimension", settings.get("word_embedding_dimension", 0)

@@ -15,6 +15,7 @@ from hf_debias.errors import InputError, listing
 from hf_debias.terminal import console
 
 DEFAULT_ENCODER = "intfloat/e5-base-v2"
+DEFAULT_PAIR_ENCODER = "FacebookAI/roberta-base"
 DEFAULT_BACKBONE = "google/siglip-base-patch16-224"
 DEFAULT_BACKEND = "torch"
 _NEEDS = {DEFAULT_BACKEND: (), "openvino": ("openvino",)}

@@ -27,6 +27,7 @@ from hf_debias.encoders.cache import (
 )
 from hf_debias.encoders.calibration import text_samples
 from hf_debias.encoders.chat_templates import unroll_template
+from hf_debias.encoders.cloze import ask_cloze, drop_top_layers, fills_masks
 from hf_debias.encoders.disk_rows import DiskRows, rows_for
 from hf_debias.encoders.encoder import Collator
 from hf_debias.encoders.loading import (
@@ -51,7 +52,7 @@ from hf_debias.models.tokenization_prift import PriftTokenizer
 DEFAULT_MAX_LENGTH = 256
 _SHORTEST_MAX_LENGTH = 8
 _MANY_TO_TOKENIZE = 20_000
-_ENCODER_SETTINGS = ("encoder_config", "encoder_name", "pooling", "pooling_skip_tokens", "dense_layers")
+_ENCODER_SETTINGS = ("encoder_config", "encoder_name", "pooling", "pooling_skip_tokens", "dense_layers", "pooled_token")
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,18 @@ class TextEncoder:
 
     @classmethod
     def load(
-        cls, name: str, *, prefix: str | None = None, max_length: int | None = None, backend: str = DEFAULT_BACKEND
+        cls,
+        name: str,
+        *,
+        prefix: str | None = None,
+        max_length: int | None = None,
+        backend: str = DEFAULT_BACKEND,
+        pairs: bool = False,
     ) -> "TextEncoder":
-        """Load a transformers or sentence-transformers encoder from a folder or the Hub."""
+        """Load a transformers or sentence-transformers encoder from a folder or the Hub.
+
+        For `pairs`, a masked language model reads them as cloze questions.
+        """
         check_backend(backend)
         encoder_config = load_config(name, "encoder")
         _check_text_model(encoder_config, name)
@@ -79,14 +89,18 @@ class TextEncoder:
             recipe.prefix = prefix
         tokenizer = _prift_tokenizer(name, source, recipe, _max_length(max_length, source, encoder_config, recipe))
         transformer = _load_transformer(name, encoder_config)
+        if cloze := pairs and not recipe.is_stated and fills_masks(encoder_config, source):
+            ask_cloze(tokenizer.backend_tokenizer, source)
+            drop_top_layers(transformer)
         config = PriftConfig(
             encoder_config={**transformer.config.to_dict(), "_name_or_path": ""},
             encoder_name=public_name(name),
             pooling=recipe.pooling,
             pooling_skip_tokens=0 if recipe.pools_prefix else _prefix_length(tokenizer),
             dense_layers=recipe.dense_layers,
+            pooled_token=source.mask_token_id if cloze else None,
         )
-        pooler = Pooler(config.pooling, config.pooling_skip_tokens, config.dense_layers)
+        pooler = Pooler(config.pooling, config.pooling_skip_tokens, config.dense_layers, config.pooled_token)
         pooler.load_state_dict(recipe.dense_weights)
         return cls(transformer, pooler.to(transformer.device), tokenizer, config, backend)
 
@@ -112,8 +126,8 @@ class TextEncoder:
 
     @property
     def reads_sentences(self) -> bool:
-        """Sentences are texts like any other."""
-        return True
+        """Sentences are texts like any other, but a cloze question's embedding is about a pair."""
+        return self.config.pooled_token is None
 
     def embed(self, inputs: Sequence[Row], description: str | None = None) -> tuple[Tensor | DiskRows, dict[int, str]]:
         """`encode_bulk`, and no problems, since every text can be read."""

@@ -88,7 +88,8 @@ def fit(
             where the rows show no shortcut.
         assignment: How rows get their confounder value. "combined" weighs what you offer, "refined" and "prototype"
             read only the prompts, and "probe" and "oracle" read part or all of the column of the confounder's name.
-        encoder: A Hub id, a folder or a loaded model. By default e5-base-v2 for texts, and `backbone` for images.
+        encoder: A Hub id, a folder or a loaded model. By default e5-base-v2 for texts, roberta-base for pairs, and
+            `backbone` for images.
         backbone: The CLIP-like model that reads the prompts for images, as in `zero_shot`.
         backend: What runs the encoder: "torch", or "openvino", which is faster on a CPU and nearly exact.
         precision: "auto" (the quickest on this machine), "float32" (exact) or "bfloat16".
@@ -144,7 +145,7 @@ def fit(
     pairing = Pairing(editors, task.train.inputs, settings.seed) if editors else None
     evaluation = Evaluation.of(task)
     sheet = check_contact_sheet(contact_sheet if task.train.layout.images else None)
-    encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length)
+    encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length, cloze=not plan.fix.prototypes)
     encoders.warn_if_classifier(task.train)
 
     encoded = encoders.encode(

@@ -17,13 +17,17 @@ from hf_debias.groups.inference import load_reader
 
 @dataclass(frozen=True)
 class EncoderChoice:
-    """The user's options on encoders. See `hf_debias.fit`."""
+    """The user's options on encoders. See `hf_debias.fit`.
+
+    With `cloze`, a pair is encoded for how its texts relate, as a head needs it. Otherwise it is for what they say.
+    """
 
     encoder: Any = None
     backbone: Any = None
     backend: str = DEFAULT_BACKEND
     prefix: str | None = None
     max_length: int | None = None
+    cloze: bool = False
 
     def encode(self, examples: Examples, evidence: Sequence[Evidence], *, progress: bool) -> Encoded:
         """Load the encoder, and a second one if this evidence needs its prompts read. Then embed the examples."""
@@ -31,10 +35,11 @@ class EncoderChoice:
         if self.backbone is not None and not images:
             raise InputError(f"{examples.table.name} holds no images, so there is no use for --backbone. Leave it out.")
         source = self.backbone if self.encoder is None else self.encoder
+        pairs = self.cloze and len(examples.layout.text_columns) > 1
         encoder = load_encoder(
-            source, images=images, prefix=self.prefix, max_length=self.max_length, backend=self.backend
+            source, images=images, pairs=pairs, prefix=self.prefix, max_length=self.max_length, backend=self.backend
         )
-        reader = load_reader(evidence, encoder, self.backbone)
+        reader = load_reader(evidence, encoder, self.backbone, images=images)
         return encode(examples, encoder, "Encoding" if progress else None, reader)
 
     def warn_if_classifier(self, examples: Examples) -> None:

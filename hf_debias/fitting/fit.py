@@ -19,7 +19,7 @@ from hf_debias.groups.evidence import Evidence
 from hf_debias.groups.inference import settled
 from hf_debias.groups.membership import Groups, Membership
 from hf_debias.groups.probes import fill_by_probe
-from hf_debias.groups.prototypes import label_prototypes, value_prototypes
+from hf_debias.groups.prototypes import label_prototypes, value_prototypes, words_for
 from hf_debias.hub.quotations import record_prompts
 from hf_debias.judging.candidates import BIASES_ONLY, NO_CHANGE, Race
 from hf_debias.models.modeling_debiased import DebiasedClassifier
@@ -47,8 +47,16 @@ class Fit:
 
     @property
     def is_open_to_judge(self) -> bool:
-        """Whether the judge may prefer a plain head. Who names another method, or a strength, gets just that."""
-        return self.plan.settings.name == DEFAULT_FIX and self.plan.settings.strength is None
+        """Whether the judge may prefer a plain head. Who names another method, or a strength, gets just that.
+
+        Nor can held-out rows judge a head that rests on the prompts, since none of them breaks the pattern.
+        """
+        return self.plan.settings.name == DEFAULT_FIX and self.plan.settings.strength is None and self.words < 1
+
+    @property
+    def words(self) -> float:
+        """From 0 to 1, the share that the labels' prompts have in the head."""
+        return self.solution.record.get("words", 0.0)
 
     @property
     def winning_fix(self) -> Fix:
@@ -124,7 +132,8 @@ def problem_of(plan: Plan, train: Encoded, groups: Groups, *, progress: bool = F
     if lost := [label for label, count in zip(examples.label_names, counts, strict=True) if not count]:
         raise InputError(f"No image of the label {listing(lost)} can be read. Replace those files.")
     if name == "zero-shot" and not train.encoder.reads_sentences:
-        raise InputError("zero-shot needs an encoder that reads prompts. Choose a CLIP-like --encoder.")
+        kind = "CLIP-like" if examples.layout.images else "sentence encoder as"
+        raise InputError(f"zero-shot needs an encoder that reads prompts. Choose a {kind} --encoder.")
     return Problem(
         train.embeddings,
         groups,
@@ -136,6 +145,7 @@ def problem_of(plan: Plan, train: Encoded, groups: Groups, *, progress: bool = F
         ],
         validation=_validation_sample(plan, train, groups, progress=progress),
         description=f"Fitting {name}" if progress else None,
+        words=None if plan.task.label_sets else words_for(train, prompts, groups),
     )
 
 

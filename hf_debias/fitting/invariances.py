@@ -17,6 +17,7 @@ from hf_debias.fitting.fit import Fit
 from hf_debias.judging.edits import InvarianceFigures, Readout, Sensitivity
 from hf_debias.judging.label_carrying import refuse_label_carrying
 from hf_debias.reporting.facts import LAST_LAYER, InvarianceFacts
+from hf_debias.solvers.groups import group_centres
 from hf_debias.solvers.pairing import paired_head
 from hf_debias.solvers.rows import Mapped
 
@@ -25,6 +26,8 @@ Pair = tuple[Texts, Texts]
 # For each invariance: so many families of built-in sentences, and of rows up to so many characters.
 SYNTHETIC, OF_ROWS, _CHARACTERS = 100, 600, 100_000
 _MOST_ROWS = 50_000
+# So many edits must carry a text this share of the way between two values, to stand in for rows against the pattern.
+_BREAKING_EDITS, _FAR = 20, 0.3
 
 
 @dataclass(frozen=True)
@@ -82,11 +85,24 @@ class Pairing:
 
 def _paired(fit: Fit, embeddings: Tensor) -> Fit:
     """`embeddings` [2m, d] are those of the pairs' texts, in turns."""
+    if fit.words == 1 and (words := fit.problem.words) and _break_pattern(fit, embeddings[::2] - embeddings[1::2]):
+        problem = replace(fit.problem, words=replace(words, sides=None))  # the rows may teach again
+        fit = replace(fit, problem=problem, solution=fit.plan.fix.solve(problem))
     solution, rows = fit.solution, fit.problem.features
     if (projection := solution.projection) and solution.reads_projection:
         rows, embeddings = Mapped(rows, lambda block, _: projection(block)), projection(embeddings)
     head = paired_head(solution.head, rows, embeddings[::2] - embeddings[1::2])
     return replace(fit, solution=replace(solution, head=head))
+
+
+def _break_pattern(fit: Fit, differences: Tensor) -> bool:
+    """Whether enough edits [m, d] carry a text well towards the rows of another value, for any two values."""
+    if (sides := fit.problem.words and fit.problem.words.sides) is None:
+        return False
+    centres = group_centres(fit.problem.features, sides[fit.problem.labels], int(sides.max()) + 1)
+    first, second = torch.combinations(torch.arange(len(centres))).T
+    gaps = centres[first] - centres[second]
+    return bool((((differences @ gaps.T).abs() > _FAR * gaps.square().sum(1)).sum(0) >= _BREAKING_EDITS).all())
 
 
 def _embed(fit: Fit, texts: Sequence[Texts], description: str | None = None) -> Tensor:

@@ -49,7 +49,7 @@ def finish(
         label = final.train.examples.label_names[1] if several else None
         winner = plan.settings.name if is_tuned else frozen.winner
         winner = LAST_LAYER if pairing and winner in (NO_CHANGE, BIASES_ONLY) else winner
-        outcomes.append(Outcome(winner, frozen.race, measurement, label))
+        outcomes.append(Outcome(winner, frozen.race, measurement, label, words=final.words))
 
     groups = [GroupFacts.of(examples, each) for each in in_use]
     report = Report(

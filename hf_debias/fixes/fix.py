@@ -19,6 +19,7 @@ from hf_debias.judging.folds import Folds
 from hf_debias.judging.judge import Judge
 from hf_debias.solvers.rows import Rows, Subset, per_row
 from hf_debias.solvers.selection import Sample
+from hf_debias.solvers.words import Words
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Problem:
         recall: If that head's operating point has to stay, its positive class and the share of it that it finds.
         label_prototypes: The embeddings of the labels' prompts [labels, d], where the features are an encoder's.
         value_prototypes: Likewise, those of each confounder's values.
+        words: The prompts again, if a new head can lean on those of the labels.
         validation: A fix that needs validation rows, and finds none here, holds some out.
         unseen: If the encoder was trained on some of the rows, this marks the others [n].
         description: Turns a progress bar on.
@@ -49,6 +51,7 @@ class Problem:
     validation: Sample | None = None
     unseen: Tensor | None = None
     description: str | None = None
+    words: Words | None = None
 
     @property
     def labels(self) -> Tensor:

@@ -74,7 +74,9 @@ def collapse(examples: Examples, membership: Membership) -> str | None:
     filled = group_counts(examples, membership) > 0
     if filled.any(0).sum() < 2:
         return "all rows have the same value"
-    return "each label occurs with one value" if torch.all(filled.sum(1) == 1) else None
+    if torch.all(filled.sum(1) == 1):
+        return "each label occurs with one value"
+    return None if membership.belief.unbroken_sides(examples.labels) is None else "each label seems to have one value"
 
 
 def _worded(texts: dict[str, str], examples: Examples, membership: Membership) -> list[str]:
@@ -110,9 +112,9 @@ def _emptiness(examples: Examples, membership: Membership) -> str | None:
         return f"{name!r} {outcome}: no row was given {listing(unused)}. {advice}"
     if collapse(examples, membership):
         return (
-            f"Each label occurs with one value of {name!r} and its other groups are empty, so nothing tells the "
-            "shortcut from the label. Add rows that break the pattern, and check that the prompts do not describe "
-            "the label itself."
+            f"Each label occurs with one value of {name!r}, and its other groups are empty or seem so. No row then "
+            "tells the shortcut from the label. Add rows that break the pattern, describe the labels well in "
+            "[labels], and check that the shortcut's prompts do not describe the label itself."
         )
     if torch.any(counts == 0):
         return (

@@ -26,11 +26,13 @@ from hf_debias.solvers.rows import Subset, times
 _QUESTIONS_AT_ONCE = 8
 
 
-def load_reader(evidence: Sequence[Evidence], encoder: Encoder, backbone: Any) -> Encoder | None:
-    """The CLIP-like model that reads the prompts for an image encoder without a text side, if one is needed."""
+def load_reader(
+    evidence: Sequence[Evidence], encoder: Encoder, backbone: Any, *, images: bool = True
+) -> Encoder | None:
+    """The model that reads the prompts for an encoder that cannot, if one is needed. For images it is CLIP-like."""
     if encoder.reads_sentences or not any(each.is_open and each.is_described for each in evidence):
         return None
-    reader = load_encoder(backbone, images=True, backend=encoder.record()["backend"])
+    reader = load_encoder(backbone, images=images, backend=encoder.record()["backend"])
     if not reader.reads_sentences:
         raise InputError(f"The backbone {backbone!r} cannot read prompts. Give --backbone a CLIP or SigLIP model.")
     return reader

@@ -9,7 +9,9 @@ from torch import Tensor, nn
 from hf_debias.data.examples import Examples
 from hf_debias.data.prompts import Confounder, Prompts
 from hf_debias.encoders.encoder import Encoded, Encoder
+from hf_debias.groups.membership import Groups
 from hf_debias.solvers.groups import group_centres
+from hf_debias.solvers.words import Words
 
 _MOST_SUBJECTS = 16
 
@@ -48,6 +50,19 @@ def value_prototypes(encoded: Encoded, prompts: Prompts, confounder: Confounder,
     """[values, d] from a confounder's prompts, or else from the rows that have each of the values [n]."""
     described = described_prototypes(encoded, prompts, confounder)
     return _centres(encoded, values, len(confounder.values)) if described is None else described
+
+
+def words_for(encoded: Encoded, prompts: Prompts, groups: Groups) -> Words | None:
+    """What the prompts say of the labels and the shortcuts, if this encoder can read that and there is any."""
+    if not (encoded.encoder.reads_sentences and groups.memberships and has_label_words(prompts, encoded.examples)):
+        return None
+    labels = label_prototypes(encoded, prompts)
+    described = (described_prototypes(encoded, prompts, each.confounder) for each in groups.memberships)
+    shortcuts = [labels[:0], *(each - each.mean(0) for each in described if each is not None)]
+    sides = (each.belief.unbroken_sides(groups.labels) for each in groups.memberships)
+    unbroken = [each for each in sides if each is not None]
+    joint = torch.stack(unbroken, 1).unique(dim=0, return_inverse=True)[1] if unbroken else None
+    return Words(labels, torch.cat(shortcuts), joint)
 
 
 def _centres(encoded: Encoded, ids: Tensor, size: int) -> Tensor:

@@ -56,6 +56,8 @@ def export_sentence_transformer(model: Any, folder: str | os.PathLike[str]) -> N
 def _check_affine(config: Any) -> None:
     if not isinstance(config, PriftConfig):
         raise InputError("Only a text model from hf_debias can be exported. Give one that came from fit.")
+    if config.pooled_token is not None:
+        raise InputError("This model embeds pairs, not sentences. Fit one with a sentence encoder as --encoder.")
     if config.projection == "stratum" and any(confounder["strength"] for confounder in config.confounders):
         raise InputError(
             "This model projects each text along the direction of its own confounder value. That is not an affine "

@@ -1,7 +1,7 @@
 """What enters the judge's race, and what comes out of it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Generic, TypeVar
 
@@ -65,7 +65,7 @@ class Lead:
 
 @dataclass(frozen=True)
 class Interval:
-    """A difference in worst-group accuracy, with its 95% interval."""
+    """A worst-group accuracy, or a difference of two, with its interval."""
 
     value: float
     low: float
@@ -84,6 +84,7 @@ class Race:
         gain: What the winning fix, or else the last one, gains over `BIASES_ONLY`.
         too_few_rows: Whether some label, or the rows against the pattern, are too few to foretell anything.
         memorised: Whether the base seems to have been trained on the rows. The figures then foretell nothing either.
+        forecasts: Each one's worst true group, as a test on new rows should find it nine times in ten.
     """
 
     winner: str
@@ -93,12 +94,15 @@ class Race:
     gain: Interval | None
     too_few_rows: bool
     memorised: bool
+    forecasts: dict[str, Interval] = field(default_factory=dict)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Race":
         """The facts as JSON held them."""
         figures = {name: Figures(**each) for name, each in data["figures"].items()}
-        return cls(**{**data, "figures": figures, "gain": data["gain"] and Interval(**data["gain"])})
+        forecasts = {name: Interval(**each) for name, each in data.get("forecasts", {}).items()}
+        gain = data["gain"] and Interval(**data["gain"])
+        return cls(**{**data, "figures": figures, "gain": gain, "forecasts": forecasts})
 
 
 @dataclass(frozen=True)

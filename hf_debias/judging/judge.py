@@ -55,7 +55,8 @@ class Judge:
         kept = map(correction_for, groups.trusts, groups.sizes)
         memberships = [each.mean(0).lerp(each, share) for each, share in zip(groups.probabilities, kept, strict=True)]
         weights = torch.ones(len(groups.labels)) if weights is None else weights
-        return cls(JudgedRows(groups.labels, memberships, weights, seed))
+        doubt = 1 - min((each.belief.skill for each in groups.memberships), default=1)
+        return cls(JudgedRows(groups.labels, memberships, weights, seed, doubt))
 
     def for_model(self, logits: Tensor, *, positive: int | None = None, decisions: int = 1) -> "Judge":
         """The judge of changes to a model that exists, and has these logits [m, classes]."""
@@ -100,7 +101,8 @@ class Judge:
                 winner, biases = fix, shift
 
         figures = {name: self.rows.figures(each) for name, each in logits.items()}
-        race = Race(winner.name, figures, len(base.logits), shortcut, gain, self.rows.are_too_few, self.memorised)
+        facts = len(base.logits), shortcut, gain, self.rows.are_too_few, self.memorised
+        race = Race(winner.name, figures, *facts, {name: self.rows.forecast(each) for name, each in logits.items()})
         return Ruling(winner, biases, race)
 
     def figures(self, logits: Tensor) -> Figures:

@@ -1,6 +1,6 @@
 """What held-out rows say of a classifier's groups, and how sure that is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -15,18 +15,25 @@ from hf_debias.solvers.softmax import minimise
 # rows, and it weighs less in the loss by as much. One stray row then decides nothing.
 PSEUDO_COUNT = 5
 FEWEST_ROWS = 10
+# A forecast is for a test with so many rows per group. Groups that are a mere guess lower it by these log-odds.
+TEST_ROWS, DOUBT_LOG_ODDS = 150, 0.6
+_DEVIATIONS = 1.645
 _DRAWS = 400
 _PERMUTATIONS = 1999
 
 
 @dataclass(frozen=True)
 class JudgedRows:
-    """Held-out rows with `labels` [m], `weights` [m], and each confounder's `memberships` [m, values]."""
+    """Held-out rows with `labels` [m], `weights` [m], and each confounder's `memberships` [m, values].
+
+    The `doubt` about those runs from 0, where they are known, to 1 for a guess.
+    """
 
     labels: Tensor
     memberships: list[Tensor]
     weights: Tensor
     seed: int
+    doubt: float = 0.0
 
     @cached_property
     def groups(self) -> SoftGroups:
@@ -47,13 +54,31 @@ class JudgedRows:
 
     def subset(self, rows: Tensor) -> "JudgedRows":
         """Some of these rows."""
-        return JudgedRows(self.labels[rows], [each[rows] for each in self.memberships], self.weights[rows], self.seed)
+        memberships = [each[rows] for each in self.memberships]
+        return replace(self, labels=self.labels[rows], memberships=memberships, weights=self.weights[rows])
 
     def figures(self, logits: Tensor) -> Figures:
         """The accuracies of logits [m, classes]."""
         right = self._right(logits)
         worst, mean = self._worst_of_each_label(right), self.weights @ right / self.weights.sum()
         return Figures(float(worst.min()), float(mean), float(worst.mean()))
+
+    def forecast(self, logits: Tensor) -> Interval:
+        """The accuracy that a test on new rows should find in the worst true group.
+
+        It allows for the noise in these rows and in the test's. Groups in doubt may hide a worse true one, or be harder
+        than any. But no label's worst group is better than the label.
+        """
+        right, ones = self._right(logits), torch.ones(len(self.labels))
+        accuracies, sizes = self._accuracies(right)[:, :, 0], self._sizes
+        rows = sizes.square() / self.groups.sums(self.weights).clamp(min=1e-6) + PSEUDO_COUNT  # thinned ones count once
+        low, high = (each[self._present] for each in _bounds(accuracies, rows))
+        counts = torch.bincount(self.labels, ones)
+        of_labels = torch.bincount(self.labels, self.weights * right[:, 0]) / torch.bincount(self.labels, self.weights)
+        ceiling = _bounds(of_labels[counts > 0], counts[counts > 0])[1].min()
+        low = (low.min().logit(1e-3) - DOUBT_LOG_ODDS * self.doubt).sigmoid()
+        high = high.min().lerp(ceiling, self.doubt).minimum(ceiling)
+        return Interval(float(accuracies[self._present].min().clamp(low, high)), float(low), float(high))
 
     def gain(self, before: Tensor, after: Tensor) -> Interval:
         """The difference in worst-group accuracy, with its interval from a paired Bayesian bootstrap."""
@@ -107,6 +132,10 @@ class JudgedRows:
         return self.groups.sums(torch.ones(len(self.labels)))
 
     @cached_property
+    def _present(self) -> Tensor:
+        return (self._sizes > 0) & (self._sizes >= self._sizes.amax(1, keepdim=True).clamp(max=0.5))
+
+    @cached_property
     def _expected(self) -> Tensor:
         """The groups' sizes [labels, cells] if label and values were unrelated. Smaller ones break the pattern."""
         return self._sizes.sum(0) * self._sizes.sum(1, keepdim=True) / self._sizes.sum()
@@ -121,6 +150,10 @@ class JudgedRows:
 
     def _worst_of_each_label(self, right: Tensor, draws: Tensor | None = None) -> Tensor:
         """[labels that occur, k], for k ways in which the rows are `right` [m, k], or are weighed [m, k]."""
+        return self._accuracies(right, draws).masked_fill(~self._present[:, :, None], 1).amin(1)[self._sizes.sum(1) > 0]
+
+    def _accuracies(self, right: Tensor, draws: Tensor | None = None) -> Tensor:
+        """Each group's, [labels, cells, k]."""
         draws = torch.ones(len(right), 1) if draws is None else draws
         count, against = len(self._sizes), (self._sizes < self._expected)[:, :, None]
         hits, sizes = (
@@ -132,9 +165,7 @@ class JudgedRows:
         of_side = sum(
             side * (side * excess).sum((0, 1)) / ((side * sizes).sum((0, 1)) + 1) for side in (against, ~against)
         )
-        accuracies = (hits + PSEUDO_COUNT * (of_label + of_side).clamp(0, 1)) / (sizes + PSEUDO_COUNT)
-        present = self._sizes >= self._sizes.amax(1, keepdim=True).clamp(max=0.5)
-        return accuracies.masked_fill(~present[:, :, None], 1).amin(1)[self._sizes.sum(1) > 0]
+        return (hits + PSEUDO_COUNT * (of_label + of_side).clamp(0, 1)) / (sizes + PSEUDO_COUNT)
 
     def _calibrated_losses(self, logits: Tensor) -> Tensor:
         """Each row's Brier score [m]. With the best biases, no candidate is credited with a moved threshold."""
@@ -153,3 +184,10 @@ class JudgedRows:
 
     def _generator(self) -> torch.Generator:
         return torch.Generator().manual_seed(self.seed)
+
+
+def _bounds(accuracies: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Wilson's limits, for what a test finds in groups that had these accuracies on so many rows."""
+    noise = _DEVIATIONS**2 * (1 / rows + 1 / TEST_ROWS)
+    centre, reach = accuracies + noise / 2, (noise * (accuracies * (1 - accuracies) + noise / 4)).sqrt()
+    return (centre - reach) / (1 + noise), (centre + reach) / (1 + noise)

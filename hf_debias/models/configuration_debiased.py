@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 from .formats import PortableConfig, check_format
 
-FORMAT_VERSION = 2
+# A model is saved in the oldest format that holds it, from the usual one on.
+FORMAT_VERSION, _USUAL_FORMAT = 3, 2
 _CHOICES = {"projection": ("stratum", "contrast"), "head": ("group", "label"), "head_input": ("debiased", "encoder")}
 
 
@@ -28,7 +29,7 @@ class DebiasedConfig(PortableConfig):
 
     keys_to_ignore_at_inference: ClassVar = ["embeddings"]
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = _USUAL_FORMAT
     encoder_name: str | None = None
     confounders: list[dict[str, Any]] = field(default_factory=list)
     projection: str = "contrast"

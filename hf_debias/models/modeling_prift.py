@@ -30,6 +30,8 @@ def drop_own_pooler(encoder: nn.Module) -> None:
 def embed(encoder: nn.Module, pooler: Pooler, tokens: dict[str, Tensor]) -> Tensor:
     """Eq. 1: tokens to unit embeddings [n, d]."""
     states = encoder(**tokens)[0]
+    if pooler.token is not None:
+        return pooler(states, (tokens["input_ids"] == pooler.token).long())
     return pooler(states, tokens.get("attention_mask", torch.ones_like(tokens["input_ids"])))
 
 
@@ -50,7 +52,7 @@ class PriftForSequenceClassification(DebiasedClassifier):
             encoder = encoder_class(config.encoder_config).from_config(config.encoder_config)
         drop_own_pooler(encoder)
         self.encoder = encoder
-        self.pooler = Pooler(config.pooling, config.pooling_skip_tokens, config.dense_layers)
+        self.pooler = Pooler(config.pooling, config.pooling_skip_tokens, config.dense_layers, config.pooled_token)
         self._add_head()
         self.tokenizer: PriftTokenizer | None = None
         self.post_init()

@@ -31,12 +31,15 @@ POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 
 
 class Pooler(nn.Module):
-    """Pooling, any dense layers, then L2 normalisation."""
+    """Pooling, any dense layers, then L2 normalisation. With a `token` id, only the places of that are pooled."""
 
-    def __init__(self, modes: Sequence[str], skip_tokens: int, dense_layers: Sequence[dict[str, Any]]) -> None:
+    def __init__(
+        self, modes: Sequence[str], skip_tokens: int, dense_layers: Sequence[dict[str, Any]], token: int | None = None
+    ) -> None:
         super().__init__()
         self.modes = list(modes)
         self.skip_tokens = skip_tokens
+        self.token = token
         self.dense = nn.ModuleList(nn.Linear(d["in_features"], d["out_features"], d["bias"]) for d in dense_layers)
         self.activations = nn.ModuleList(ACTIVATIONS[layer["activation"]]() for layer in dense_layers)
 

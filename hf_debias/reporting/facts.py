@@ -9,7 +9,7 @@ from hf_debias.groups.columns import column_of
 from hf_debias.groups.diagnostics import origin
 from hf_debias.groups.doubts import collapse, fault_in_brief
 from hf_debias.groups.membership import Membership
-from hf_debias.judging.candidates import BIASES_ONLY, NO_CHANGE, Figures, Race
+from hf_debias.judging.candidates import BIASES_ONLY, NO_CHANGE, Figures, Interval, Race
 from hf_debias.judging.edits import InvarianceFigures, Shift
 from hf_debias.scoring.before_after import BeforeAfter
 from hf_debias.tasks.task import LeftOut
@@ -257,6 +257,7 @@ class Outcome:
         label: For a yes or no, the label that is flagged.
         threshold: For a yes or no, where it is flagged.
         deep: If a deep repair of the confounders was tried.
+        words: From 0 to 1, the share that the labels' prompts have in a new head.
     """
 
     winner: str
@@ -265,6 +266,7 @@ class Outcome:
     label: str | None = None
     threshold: Threshold | None = None
     deep: DeepFacts | None = None
+    words: float = 0.0
 
     @property
     def is_fixed(self) -> bool:
@@ -282,6 +284,7 @@ class Outcome:
             data["label"],
             threshold and Threshold(**threshold),
             data["deep"] and DeepFacts.from_dict(data["deep"]),
+            data.get("words", 0.0),
         )
 
 
@@ -336,6 +339,13 @@ class Facts:
     def memorised(self) -> bool:
         """Whether the base seems to have been trained on the rows."""
         return bool(self.outcomes) and all(each.race and each.race.memorised for each in self.outcomes)
+
+    def forecast(self, outcome: Outcome) -> Interval | None:
+        """What a test on new rows should find in an outcome's worst group, if the training rows can tell."""
+        race, is_tuned = outcome.race, (self.fine_tuning or {}).get("winner") == "fine-tuned"
+        if race is None or race.memorised or race.too_few_rows or is_tuned or self.invariances:
+            return None
+        return None if any(each.fault or each.collapse for each in self.groups) else race.forecasts.get(outcome.winner)
 
     @property
     def shows_gain(self) -> bool:

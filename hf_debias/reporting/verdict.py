@@ -1,6 +1,7 @@
 """A report's facts in words, once for the terminal, the page, the card and the config."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from hf_debias.errors import listing
 from hf_debias.groups.interview import DEFAULT_COUNT
@@ -63,7 +64,10 @@ def verdict(facts: Facts) -> dict[str, str]:
 
 
 def _groups(facts: Facts) -> str:
-    sentences = list(map(_trust, facts.groups))
+    alike: dict[GroupFacts, list[str]] = {}  # such as a column per identity
+    for each in facts.groups:
+        alike.setdefault(replace(each, name=""), []).append(each.name)
+    sentences = [_trust(each, names) for each, names in alike.items()]
     if facts.validation_groups:
         names = listing(facts.validation_groups)
         sentences.insert(
@@ -72,17 +76,17 @@ def _groups(facts: Facts) -> str:
     return " ".join(sentences) or ("" if facts.invariances else "None were used in fitting.")
 
 
-def _trust(groups: GroupFacts) -> str:
-    subject = f"The groups of {groups.name!r}, {groups.origin},"
+def _trust(groups: GroupFacts, names: list[str]) -> str:
+    subject = f"The groups of {listing(names, len(names))}, {'each ' * (len(names) > 1)}{groups.origin},"
     if groups.fault:
         return f"{subject} cannot be trusted: {groups.fault}."
     if groups.collapse:
         return f"{subject} cannot be trusted to tell the shortcut from the label: {groups.collapse}."
     if not groups.inferred:
         return f"{subject} can be trusted as far as that source can."
-    degree = "can be" if groups.trusted else "can be partly" if groups.trust >= _PARTLY_TRUSTED else "can hardly be"
-    share = min(groups.trust, 0.99)
-    return f"{subject} {degree} trusted: an estimated {share:.0%} of a group's rows are in the right one."
+    degree = "can be partly trusted" if groups.trust >= _PARTLY_TRUSTED else "are rough"
+    degree, share = "can be trusted" if groups.trusted else degree, min(groups.trust, 0.99)
+    return f"{subject} {degree}: an estimated {share:.0%} of a group's rows are in the right one."
 
 
 def _rows(facts: Facts) -> str:
@@ -141,6 +145,13 @@ def _last_layer(facts: Facts, outcome: Outcome) -> str:
     if race and outcome.winner in (LAST_LAYER, EMBEDDINGS, ALL_LAYERS):  # the change was for the invariances
         moved = "only the biases were moved" if race.winner == BIASES_ONLY else "no change won"
         return f"For the confounders, {moved}."
+    if outcome.words == 1:
+        return (
+            "No row was found that breaks the pattern, so the rows cannot teach the label apart from the shortcut. The "
+            "head rests on the labels' prompts instead, and is less accurate than a plain one where the pattern holds."
+        )
+    if outcome.words:
+        return f"Since the groups are in doubt, the labels' prompts have a share of {outcome.words:.0%} in the head."
     if outcome.is_fixed:
         recall = ", and its overall recall on these rows was kept" if outcome.threshold else ""
         return f"The last layer, {facts.layer}, was fitted anew{recall}." if facts.layer else ""
@@ -192,15 +203,21 @@ def _expected(facts: Facts, outcome: Outcome) -> str:
         return ""
     if race and race.memorised:
         return "Nothing can be foretold from rows that the model seems to have memorised."
+    forecast = facts.forecast(outcome)
+    span = (
+        ""
+        if forecast is None
+        else f" On new rows, expect {forecast.low:.0%} to {forecast.high:.0%} in the worst group."
+    )
     if any(each.in_doubt for each in facts.groups):
         cost = ", and the correction may cost accuracy" if outcome.is_fixed else ""
-        return f"No gain can be promised from groups that are in doubt{cost}."
+        return f"No gain can be promised from groups that are in doubt{cost}.{span}"
     if race is None:
         return "No gain or cost was foretold." if facts.groups else "Without groups, no gain or cost can be foretold."
     if race.too_few_rows:
         return "No gain or cost can be foretold: some label, or the rows that break the pattern, are too few."
-    inferred = " That holds only if the inferred groups are right." * any(each.inferred for each in facts.groups)
-    return _forecast(facts, outcome, race) + inferred
+    inferred = " Those figures are for the inferred groups." * any(each.inferred for each in facts.groups)
+    return _forecast(facts, outcome, race) + inferred + span
 
 
 def _forecast(facts: Facts, outcome: Outcome, race: Race) -> str:
@@ -223,7 +240,7 @@ def _forecast(facts: Facts, outcome: Outcome, race: Race) -> str:
     if meaning == "a gain" and after.worst_group - before.worst_group < LEAST_GAIN:
         meaning = "beyond noise, but not felt by the worst group at your threshold"
     return (
-        f"{sentence} It should now have {after.worst_group:.0%}. {over} {credit}: {meaning}. Mean accuracy on rows "
+        f"{sentence} With the fix it has {after.worst_group:.0%}. {over} {credit}: {meaning}. Mean accuracy on rows "
         f"like these goes from {before.mean:.0%} to {after.mean:.0%}."
     )
 
@@ -341,7 +358,7 @@ def _better_groups(groups: list[GroupFacts]) -> str | None:
         return f"Fill in the answers file (open questions: {waiting:,}), and run this again with --overwrite."
     if faulty := [each.name for each in groups if each.fault]:
         return f"Reword the prompts for {listing(faulty)} and run this again, or let discover propose a shortcut."
-    if not all(each.trusted for each in groups):
+    if not all(each.trusted or each.collapse for each in groups):
         if done := sum(each.questions for each in groups):  # which count towards --ask
             return f"Answer more questions with --ask {done + DEFAULT_COUNT} and the same --answers file."
         return f"Answer some questions with --ask {DEFAULT_COUNT}, which firms up the groups."

@@ -18,6 +18,7 @@ Interval = tuple[float, float]
 
 TAIL = 0.025
 _UNDEFINED = (np.nan, np.nan)
+_FEW_VALUES = 32  # all of whose pairs are tried at once, in all families
 _PAIRS_AT_ONCE = 1 << 20
 
 
@@ -81,14 +82,13 @@ def headline_intervals(scores: GroupScores) -> dict[str, Interval]:
     """An interval for each figure of `GroupScores.headline`."""
     tpr, fpr = scores.true_positive_rates, scores.false_positive_rates
     true_negative_rates = Rates(fpr.totals - fpr.hits, fpr.totals, fpr.min_total)
-    classes = range(len(tpr.totals))
     return {
         "accuracy": overall_interval(scores),
         "worst_group_accuracy": minimum_interval(scores.group_accuracies),
         "accuracy_gap": _accuracy_gap_interval(scores),
-        "equal_opportunity_gap": spread_interval([[tpr[c]] for c in classes]),
+        "equal_opportunity_gap": spread_interval([[tpr]]),
         # The odds gap is the larger spread of TPR + FPR and TPR - FPR, and the latter is that of TPR + TNR.
-        "equalized_odds_gap": spread_interval([[tpr[c], r[c]] for c in classes for r in (fpr, true_negative_rates)]),
+        "equalized_odds_gap": spread_interval([[tpr, fpr], [tpr, true_negative_rates]]),
     }
 
 
@@ -107,20 +107,29 @@ def _accuracy_gap_interval(scores: GroupScores) -> Interval:
 
 
 def spread_interval(families: Sequence[Sequence[Rates]]) -> Interval:
-    """Bounds on the largest difference between two group values within any family. A family is a sum of rates."""
-    families = [[rates[np.all([r.counted for r in terms], axis=0)] for rates in terms] for terms in families]
-    families = [terms for terms in families if len(terms[0].totals) > 1]
-    if not families:
+    """Bounds on the largest difference between two group values within any family.
+
+    A family is a sum of rates (V,). Rates (P, V) stand for P families.
+    """
+    counted = np.vstack([np.all([rates.counted for rates in terms], axis=0) for terms in families])
+    sizes = counted.sum(axis=1)
+    if not (pairs := int((sizes * (sizes - 1) // 2).sum())):
         return _UNDEFINED
-    pairs = sum(len(terms[0].totals) * (len(terms[0].totals) - 1) // 2 for terms in families)
-    low, high = 0.0, 0.0
-    for terms in families:
-        values = np.sum([rates.values for rates in terms], axis=0)
-        below, above = _squared_margins(terms, pairs)
-        low = max(low, _largest_difference(values, below, above, -1))
-        below, above = _squared_margins(terms, 1)
-        high = max(high, _largest_difference(values, above, below, +1))
-    return low, min(high, float(len(families[0])))
+    values = np.vstack([np.sum([rates.values for rates in terms], axis=0) for terms in families])
+
+    def largest(candidates: int, sign: int) -> float:
+        margins = np.hstack(
+            [_squared_margins(terms, candidates).reshape(2, -1, counted.shape[1]) for terms in families]
+        )
+        first, second = margins[::-sign]
+        if counted.shape[1] > _FEW_VALUES:
+            rows = zip(values, first, second, counted, strict=True)
+            return max(_largest_difference(v[own], a[own], b[own], sign) for v, a, b, own in rows if own.sum() > 1)
+        differences = values[:, :, None] - values[:, None] + sign * np.sqrt(first[:, :, None] + second[:, None])
+        are_pairs = counted[:, :, None] & counted[:, None] & ~np.eye(counted.shape[1], dtype=bool)
+        return float(differences.max(where=are_pairs, initial=-np.inf))
+
+    return max(0.0, largest(pairs, -1)), min(max(0.0, largest(1, +1)), float(len(families[0])))
 
 
 def _squared_margins(terms: Sequence[Rates], candidates: int) -> np.ndarray:

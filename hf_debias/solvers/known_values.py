@@ -19,7 +19,10 @@ UNKNOWN = -1
 GUESS_SPREAD, LABEL_SPREAD, SCORE_SPREAD, EMBEDDING_SPREAD = 0.5, 1.0, 0.5, 0.07
 # No guess is surer than these log-odds, so a few known rows can overrule it.
 SUREST = 8.0
+# The prior on the factor that calibrates the fitted log-odds.
+USUAL_CALIBRATION = 0.8
 _MOST_ROWS = 10_000
+_FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -63,21 +66,46 @@ class KnownValues:
             embeddings, spectrum, context, rows, values, torch.cat([context[rows], coordinates, own_bias], 1), size
         )
 
-    def improve(self, guesses: Sequence[Tensor]) -> Tensor:
-        """Every row's logits [n, size], given guessed ones. Until the known rows disagree, the first guess stands."""
+    def improve(self, guesses: Sequence[Tensor], credit: float = 1.0) -> Tensor:
+        """Every row's logits [n, size], given guessed ones. A known row's come from a fit to the other folds.
+
+        Until the known rows disagree, the first guess stands, with its log-odds times the `credit`.
+        """
+        stacked, own = self._stacked(guesses), self.features.clone()
+        scales, weight = self._fit(stacked[self.rows], self.features, self.values, credit)
+        of_context, of_axes, _ = weight.split([self.context.shape[1], len(self.spectrum.axes), 1])
+        directions = EMBEDDING_SPREAD * of_axes.T @ self.spectrum.axes
+        read = times(self.embeddings, directions) - directions @ self.spectrum.mean
+        logits = stacked @ scales + self.context @ of_context + read
+        own[:, -1] = 0  # the bias of a selective column is no part of a prediction
+        for fold in range(min(_FOLDS, len(self.rows))):
+            held = torch.arange(len(self.rows)) % _FOLDS == fold
+            scales, weight = self._fit(stacked[self.rows[~held]], self.features[~held], self.values[~held], credit)
+            logits[self.rows[held]] = stacked[self.rows[held]] @ scales + own[held] @ weight
+        return logits
+
+    def calibrated(self, logits: Tensor) -> Tensor:
+        """Logits [n, size] from `improve`, as sure as the known rows show them to be."""
+        stacked, width = self._stacked([logits]), self.context.shape[1]
+        features = torch.cat([self.features[:, :width], self.features[:, -1:]], dim=1)
+        scales, weight = self._fit(stacked[self.rows], features, self.values, USUAL_CALIBRATION)
+        return stacked @ scales + self.context @ weight[:width]
+
+    def _stacked(self, guesses: Sequence[Tensor]) -> Tensor:
         stacked = torch.zeros(len(self.context), self.size, len(guesses))
         for index, guess in enumerate(guesses):
             stacked[:, :, index] = guess.log_softmax(1).clamp(min=-SUREST)
-        own, first = stacked[self.rows], (torch.arange(len(guesses)) == 0).float()
-        sizes = [len(guesses), self.features.shape[1] * self.size]
+        return stacked
+
+    def _fit(self, guesses: Tensor, features: Tensor, values: Tensor, credit: float) -> tuple[Tensor, Tensor]:
+        """The likeliest scales [g] of guesses [m, size, g], and weights [k, size] of features [m, k]."""
+        first = credit * (torch.arange(guesses.shape[2]) == 0)
+        sizes = [len(first), features.shape[1] * self.size]
 
         def loss(flat: Tensor) -> Tensor:
             changes, weight = flat.split(sizes)
-            logits = own @ (first + GUESS_SPREAD * changes) + self.features @ weight.view(-1, self.size)
-            return nn.functional.cross_entropy(logits, self.values, reduction="sum") + flat.square().sum() / 2
+            logits = guesses @ (first + GUESS_SPREAD * changes) + features @ weight.view(-1, self.size)
+            return nn.functional.cross_entropy(logits, values, reduction="sum") + flat.square().sum() / 2
 
         changes, weight = minimise(loss, torch.zeros(sum(sizes))).split(sizes)
-        of_context, of_axes, _ = weight.view(-1, self.size).split([self.context.shape[1], len(self.spectrum.axes), 1])
-        directions = EMBEDDING_SPREAD * of_axes.T @ self.spectrum.axes
-        read = times(self.embeddings, directions) - directions @ self.spectrum.mean
-        return stacked @ (first + GUESS_SPREAD * changes) + self.context @ of_context + read
+        return first + GUESS_SPREAD * changes, weight.view(-1, self.size)

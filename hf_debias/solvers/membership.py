@@ -20,6 +20,14 @@ WEAK_SKILL = 0.7
 HALVING_ROWS = 12
 # Prompts are "contradicted" if, from 0 for chance to 1, they agree less than this with what the known values imply.
 LEAST_AGREEMENT = 0.1
+# It takes more than two rows against a pattern to learn from them.
+BREAKING_ROWS = 2.5
+# A mixture is sure of most rows even where it guesses. Beside known values, this share of its log-odds then counts.
+LEAST_CREDIT = 0.3
+# How far questions go to any row, and not just to doubtful ones, while the groups are a guess.
+EXPLORATION = 0.25
+# What the prompts' own probabilities keep beside up to so many known rows.
+PROMPTS_SHARE, FEW_ROWS = 0.35, 64
 # The share of the regression's log-odds that steers each round of the mixture.
 PULL = 0.5
 
@@ -32,6 +40,7 @@ class Belief:
 
     - "label": the prompts may describe the label
     - "unrelated": they describe nothing in the data
+    - "unbroken": they tell the labels apart, and no rows stand out as going against that
     - "contradicted": the known values disagree with them
     - "weak": many rows may be in the wrong group
     """
@@ -44,6 +53,19 @@ class Belief:
     def values(self) -> Tensor:
         """Each row's likeliest value [n]."""
         return self.probabilities.argmax(1)
+
+    @property
+    def skill(self) -> float:
+        """The trust, from 0 for a guess to 1."""
+        size = self.probabilities.shape[1]
+        return max(0.0, (self.trust * size - 1) / (size - 1)) if size > 1 else 1.0
+
+    def unbroken_sides(self, labels: Tensor) -> Tensor | None:
+        """The value [labels] that each label comes with, if those differ and no rows can be found to break that."""
+        counts = group_sums(self.probabilities, labels, int(labels.max()) + 1)
+        usual, sides = counts.max(1)
+        is_unbroken = "unbroken" in self.doubts or float(counts.sum() - usual.sum()) < BREAKING_ROWS
+        return sides if is_unbroken and len(sides.unique()) > 1 and "label" not in self.doubts else None
 
 
 def infer_values(
@@ -80,16 +102,24 @@ def infer_values(
         guesses = [prompted.log_probabilities, prompted.scores]
 
     regression = KnownValues.of(embeddings, spectrum, mixture, known, asked, size, seed)
-    fitted = regression.improve(guesses)
-    sharpened = mixture.sharpen(
-        _with_known(fitted.softmax(1), known), PULL * (fitted - own_group_means(fitted, labels))
-    )
-    probabilities = _with_known(regression.improve([sharpened, *guesses]).softmax(1), known)
-
     skill, doubts = (prompted.skill, prompted.doubts) if prompted else (0.0, ())
-    skill += (_expected_skill(probabilities, labels) - skill) * (1 - 0.5 ** (int(given.sum()) / HALVING_ROWS))
+    credit = LEAST_CREDIT + (1 - LEAST_CREDIT) * skill
+    fitted = regression.improve(guesses, credit)
+    # The mixture is not told a known row's value, or it would seem right there and be believed everywhere.
+    sharpened = mixture.sharpen(fitted.softmax(1), PULL * (fitted - own_group_means(fitted, labels)))
+    logits = regression.calibrated(regression.improve([sharpened, *guesses], credit))
+    probabilities = _with_known(logits.softmax(1), known)
+
+    count, right = int(given.sum()), _expected_skill(probabilities, labels)
     if guesses and agreement(guesses[0].argmax(1), probabilities.argmax(1), size) < LEAST_AGREEMENT:
-        doubts += ("contradicted",)
+        doubts, skill = (*doubts, "contradicted"), 0.0
+    elif guesses:  # a few answers are noisy too, and should not undo what the prompts have found
+        share = PROMPTS_SHARE * min(1, FEW_ROWS / count)
+        probabilities, right = _with_known(probabilities.lerp(guesses[0].exp(), share), known), max(right, skill)
+    skill += (right - skill) * (1 - 0.5 ** (count / HALVING_ROWS))
+    usual = own_group_means(probabilities, labels).argmax(1)
+    if (given & (known != usual)).sum() > BREAKING_ROWS:
+        doubts = tuple(doubt for doubt in doubts if doubt != "unbroken")
     return _belief(probabilities, skill, doubts)
 
 
@@ -116,11 +146,13 @@ def _expected_skill(probabilities: Tensor, labels: Tensor) -> float:
 def next_questions(belief: Belief, labels: Tensor, excluded: Tensor, count: int, seed: int = 0) -> list[int]:
     """At most `count` rows, none of them `excluded` [n], whose values would help most. The labels take turns.
 
-    A row is drawn in proportion to the doubt about it, where doubt about a small group counts for more.
+    A row is drawn in proportion to the doubt about it, where doubt about a small group counts for more. Weak groups
+    also need questions about the rows that seem sure, since only those can show that they are not.
     """
     probabilities = belief.probabilities
     shares = own_group_means(probabilities, labels).clamp(min=1e-3)
     worth = (probabilities * (1 - probabilities) / shares).sum(1) + 1e-9
+    worth = worth / own_group_means(worth, labels) + EXPLORATION * (1 - belief.skill)
     luck = torch.empty(len(labels)).exponential_(generator=torch.Generator().manual_seed(seed + int(excluded.sum())))
     ranked = (worth / luck).argsort(descending=True)
     ranked = ranked[~excluded[ranked]]

@@ -38,7 +38,7 @@ class OffsetFit:
     head: LinearHead
     anchor_scale: float
     correction: float
-    as_new: Callable[[Tensor], Tensor]
+    as_new: Callable[[Tensor], Tensor] | None = None
 
 
 def correction_for(trust: float, size: int) -> float:

@@ -17,7 +17,8 @@ from hf_debias.solvers.rows import Rows, times
 VARIANCE, AGREEMENT = (2.0, 4.0), (0.6, 0.8)
 # Where they lead to distinct clusters, a little of both is enough: a style is such a cluster, but faint in a prompt.
 SOME_VARIANCE, SOME_AGREEMENT = (1.5, 2.5), (0.3, 0.45)
-UNRELATED = 0.75
+# Under both this relevance and this variance, they describe nothing. Faint prompts still help.
+UNRELATED, UNRELATED_VARIANCE = 0.75, 2.3
 # From this distinctness on, the values are clusters in their own right.
 DISTINCT = 0.75
 # Scores go with the label from this correlation on.
@@ -26,6 +27,10 @@ LINKED = 0.25
 DIRECT_EFFECT = 0.55
 # The correlation within labels from which prompts resemble the labels' prompts, without and with distinct clusters.
 RESEMBLANCE, RESEMBLANCE_IF_DISTINCT = 0.33, 0.6
+# They must also be worded alike, from this cosine on. Otherwise the rows merely have both, as a natural shortcut's do.
+LIKENESS = 0.25
+# Scores that go with the label this closely, and split its rows this faintly, show no row against the pattern.
+CLOSELY_LINKED, FAINT = 0.6, 0.4
 # The most skill that is granted to prompts that describe the label.
 LABEL_SKILL = 0.15
 
@@ -60,19 +65,25 @@ def follow_prompts(
     probabilities = log_probabilities.exp()
     distinctness = mixture.distinctness(scores, probabilities, seed)
     labels, distinct = mixture.labels, distinctness >= DISTINCT
-    relevance = _relevance(
-        directions, spectrum, agreement(scores.argmax(1), probabilities.argmax(1), len(directions)), distinct
-    )
-    skill, doubts = distinctness * relevance, ["unrelated"] * (relevance < UNRELATED)
+    along = (directions @ spectrum.axes.T).square().sum(0)
+    variance = float(along @ spectrum.variances / along.sum())
+    relevance = _relevance(variance, agreement(scores.argmax(1), probabilities.argmax(1), len(directions)), distinct)
+    skill, doubts = distinctness * relevance, ["unrelated"] * (relevance < UNRELATED and variance < UNRELATED_VARIANCE)
 
     named = None if label_prototypes is None else standardised(times(embeddings, label_prototypes))
-    linked = float(own_group_means(scores, labels).square().mean().sqrt()) > LINKED
-    like_labels = named is not None and _resemblance(scores, named, labels) > (
-        RESEMBLANCE_IF_DISTINCT if distinct else RESEMBLANCE
+    link, worded = float(own_group_means(scores, labels).square().mean().sqrt()), _tells_labels(named, labels)
+    like_labels = (
+        named is not None
+        and label_prototypes is not None
+        and _likeness(directions, label_prototypes) > LIKENESS
+        and _resemblance(scores, named, labels) > (RESEMBLANCE_IF_DISTINCT if distinct else RESEMBLANCE)
     )
-    if like_labels or (linked and _direct_effect(scores, probabilities, labels) > DIRECT_EFFECT):
+    moved_by_label = link > LINKED and _direct_effect(scores, probabilities, labels) > DIRECT_EFFECT
+    if worded and not like_labels and link > CLOSELY_LINKED and (moved_by_label or distinctness < FAINT):
+        skill, doubts = min(skill, LABEL_SKILL), ["unbroken", *doubts]
+    elif like_labels or moved_by_label:
         skill, doubts = min(skill, LABEL_SKILL), ["label", *doubts]
-    elif linked and not distinct and not _tells_labels(named, labels):
+    elif link > LINKED and not distinct and not worded:
         doubts = ["label", *doubts]  # the rows alone cannot tell a faint confounder from the label
     if distinct:  # such clusters need no help from the labels' scores, which would add rows that are merely hard
         log_probabilities = mixture.without_label_scores().sharpen(probabilities, PROMPT_PULL * scores)
@@ -85,15 +96,19 @@ def agreement(guesses: Tensor, values: Tensor, size: int) -> float:
     return float(recall * size - 1) / (size - 1)
 
 
-def _relevance(directions: Tensor, spectrum: Spectrum, agreeing: float, distinct: bool) -> float:
-    along = (directions @ spectrum.axes.T).square().sum(0)
-    variance = float(along @ spectrum.variances / along.sum())
+def _relevance(variance: float, agreeing: float, distinct: bool) -> float:
     faintly = min(_ramp(variance, SOME_VARIANCE), _ramp(agreeing, SOME_AGREEMENT))
     return max(_ramp(variance, VARIANCE), _ramp(agreeing, AGREEMENT), faintly * distinct)
 
 
 def _ramp(figure: float, ends: tuple[float, float]) -> float:
     return float(np.interp(figure, ends, (0, 1)))
+
+
+def _likeness(first: Tensor, second: Tensor) -> float:
+    """The largest cosine between the ways in which two sets of prototypes [k, d] differ from their means."""
+    first, second = (nn.functional.normalize(part - part.mean(0), dim=1) for part in (first, second))
+    return float((first @ second.T).abs().max())
 
 
 def _resemblance(first: Tensor, second: Tensor, labels: Tensor) -> float:
@@ -106,7 +121,8 @@ def _direct_effect(scores: Tensor, probabilities: Tensor, labels: Tensor) -> flo
     """How far the label moves the scores, over how far the value does, each with the other held fixed."""
     of_value = probabilities @ soft_contrasts(scores, labels, probabilities)
     of_label = own_group_means(scores - of_value, labels)
-    return float((of_label.var(0).sum() / of_value.var(0).sum().clamp(min=1e-12)).sqrt())
+    chance = (scores - of_value - of_label).var(0).sum() * int(labels.max()) / len(labels)  # much, with many labels
+    return float(((of_label.var(0).sum() - chance).clamp(min=0) / of_value.var(0).sum().clamp(min=1e-12)).sqrt())
 
 
 def _tells_labels(label_scores: Tensor | None, labels: Tensor) -> bool:

@@ -118,3 +118,16 @@ def test_a_new_head_does_not_gamble_the_mean_on_three_rows():
     rare = replace(judge(labels, ROWS % 2), needs_shortcut=False)
     ruling = decide(rare, binary(-torch.ones(400)), binary(150.0 - ROWS), Cost.NONE)
     assert ruling.race.winner == "no change"
+
+
+def test_the_forecast_covers_a_new_test_and_widens_with_doubt():
+    generator, truth = torch.Generator().manual_seed(0), torch.tensor([0.9, 0.7, 0.65, 0.85])
+    groups, covered = 2 * LABELS + (LABELS ^ AGAINST), 0
+    for _ in range(100):
+        scores = one_hot(LABELS ^ (torch.rand(400, generator=generator) > truth[groups])).float()
+        forecast = judge().rows.forecast(scores)
+        test = (torch.rand(150, 4, generator=generator) < truth).float().mean(0).min()
+        covered += forecast.low <= test <= forecast.high
+    assert covered >= 85
+    assert forecast.high - forecast.low < 0.35
+    assert replace(judge().rows, doubt=0.8).forecast(scores).low < forecast.low - 0.05

@@ -59,3 +59,11 @@ def test_a_coin_gives_a_plain_classifier_and_no_claim(fit, reviews, tmp_path):
     assert "show no shortcut" in found["change"]
     assert "with only its biases moved" in found["measured"]
     assert ("a gain" in found["measured"], "holds" in found["next_step"], found["expected"]) == (False, False, "")
+
+
+def test_the_head_rests_on_the_prompts_where_no_row_breaks_the_pattern(fit, reviews):
+    model = fit(reviews(skew=1.0), eval_data=reviews(skew=0.5, seed=1))
+    found = model.config.fit_settings
+    assert "The head rests on the labels' prompts" in found["verdict"]["change"]
+    assert found["evaluation"]["erm"]["worst_group_accuracy"] < 0.3
+    assert found["evaluation"]["offsets"]["worst_group_accuracy"] > 0.6
