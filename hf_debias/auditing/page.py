@@ -68,11 +68,11 @@ class PageFrame:
 
     def document(self) -> str:
         """A whole document."""
-        return _render("page.html", frame=self)
+        return _render("frame.html", frame=self, whole=True, title=f"{self.kicker}: {self.title}")
 
     def fragment(self) -> str:
         """One element, whose styles leave the notebook around it alone."""
-        return _render("frame.html", frame=self)
+        return _render("frame.html", frame=self, whole=False)
 
 
 def report_section(report: AuditResult) -> str:

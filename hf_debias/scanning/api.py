@@ -196,7 +196,7 @@ def _notes(material: Material, score: Scorer, wanted: list[str], tests: list[Sca
     if material.texts > 1:
         yield "Each built-in sentence was paired with itself, so your own pairs say more."
     if 0 < len(material.rows) < DEFAULT_ROWS // 2:
-        yield f"With only {len(material.rows)} different rows, an effect on them is hard to tell from noise."
+        yield f"Your different rows are few ({len(material.rows)}), so an effect on them is hard to tell from noise."
     if idle := [name for name in wanted if name not in (TRIGGERS, *(test.name for test in tests))]:
         yield f"Not run, as no edit could be scored: {listing(idle)}."
     if TRIGGERS in wanted and not has_vocabulary(score.classifier):
