@@ -19,12 +19,13 @@ from hf_debias.repairing.student import Bundle, Pace, Student
 from hf_debias.repairing.targets import Choice
 from hf_debias.repairing.teaching import Teacher
 from hf_debias.reporting.facts import StudentFacts
-from hf_debias.solvers.rows import Rows, Subset
+from hf_debias.solvers.rows import Rows, Subset, per_row
 from hf_debias.training.loop import broadcast_from_main
 
 BATCH_SIZE, EPOCHS, LEARNING_RATE = 16, 2, 5e-5
 _FEWEST_STEPS, _MOST_STEPS, _MOST_EPOCHS = 60, 600, 6
 _MOST_HELD_OUT = 1500
+_LARGEST_SHIFT = 0.125
 
 
 @dataclass(frozen=True)
@@ -79,44 +80,70 @@ class Distillation:
         places = places[torch.randperm(len(places), generator=torch.Generator().manual_seed(0))[:_MOST_HELD_OUT]]
         held, all_rows = folds.rows[places], torch.arange(len(self.rows.examples))
         kept = all_rows[folds.fold != folds.fold[held[0]]]
-        first = self._bundles(kept, [torch.zeros(())] * len(self.courses))
-        if not self.student.distil(first, self._pace(len(first)), then=len(all_rows) / len(kept)):
+        taught = [self._taught(course, torch.cat([kept, held]), kept) for course in self.courses]
+        own = torch.ones(len(taught[0]), dtype=torch.bool).index_fill(0, len(kept) + torch.arange(len(held)), False)
+        if not self._train(kept, [each[own] for each in taught], then=len(all_rows) / len(kept)):
             return None
         layer, progress = self.student.layer, self.student.workshop.progress
         inputs = [self.rows.examples.inputs[row] for row in held.tolist()]
         logits = layer.logits(layer.features(inputs, "Judging it" if progress else None)[0])
-        facts, shifts = zip(*(self._judge(course, places, logits) for course in self.courses), strict=True)
+        facts, corrected = [], []
+        for course, expected in zip(self.courses, taught, strict=True):
+            # A student memorises the rows that break the pattern, and so leans more than its teacher. The second
+            # part takes what it leans on new rows off its targets.
+            found, teacher = course.choice.logits(logits) - course.refit.cut, course.teacher
+            leaning = teacher.leaning(held, found - expected[~own])
+            judged, shift = self._judge(
+                course, places, found - per_row(Subset(teacher.problem.features, held), leaning)
+            )
+            embeddings = [teacher.problem.features, *([self.unlabelled.embeddings] if self.unlabelled else [])]
+            excess = torch.cat([per_row(each, leaning) for each in embeddings])
+            facts.append(judged)
+            corrected.append(self._taught(course, all_rows, all_rows) - excess + shift)
         wins = torch.tensor(int(all(each.wins for each in facts)))
         broadcast_from_main(wins)  # so that all choose alike, however their processors round
-        then = self._bundles(all_rows, shifts) if wins else []
-        if then and not self.student.distil(then, self._pace(len(then))):
+        if wins and not self._train(all_rows, corrected):
             return None
         return [replace(each, wins=bool(wins)) for each in facts]
 
-    def _bundles(self, rows: Tensor, shifts: Sequence[Tensor]) -> list[Bundle]:
+    def _taught(self, course: Course, rows: Tensor, fitted: Tensor) -> Tensor:
+        """The logits of these rows, and then of the unlabelled ones, from a teacher that is `fitted` on some."""
+        anchor = None if self.anchors is None else course.choice.logits(self.anchors)
+        return course.teacher.logits(fitted, rows, self.unlabelled and self.unlabelled.embeddings, anchor)
+
+    def _train(self, rows: Tensor, taught: Sequence[Tensor], then: float | None = None) -> bool:
         others, inputs = self.unlabelled, [self.rows.examples.inputs[row] for row in rows.tolist()]
         targets = self.incumbent.logits(Subset(self.rows.features, rows))
         if others is not None:
             inputs, targets = inputs + others.inputs, torch.cat([targets, self.incumbent.logits(others.features)])
-        weights = torch.ones(len(inputs))
-        for course, shift in zip(self.courses, shifts, strict=True):
-            choice, anchor = course.choice, None if self.anchors is None else course.choice.logits(self.anchors)
-            taught = course.teacher.logits(rows, others and others.embeddings, anchor) + course.refit.cut + shift
-            targets = targets + choice.to_outputs(taught - choice.logits(targets), targets.shape[1])
+        for course, logits in zip(self.courses, taught, strict=True):
+            changes = logits + course.refit.cut - course.choice.logits(targets)
+            targets = targets + course.choice.to_outputs(changes, targets.shape[1])
+        weights, pace = torch.ones(len(inputs)), self._pace(len(inputs))
         weights[: len(rows)] = torch.stack([each.teacher.balancing_weights[rows] for each in self.courses]).mean(0)
-        return [
-            Bundle([each], own[None], weight)
-            for each, own, weight in zip(inputs, targets, weights.tolist(), strict=True)
+        if not self.rows.examples.layout.images:  # a text that came again and again would only be memorised
+            return self.student.distil(
+                list(map(Bundle, ([each] for each in inputs), targets[:, None], weights.sqrt().tolist())),
+                pace,
+                then=then,
+            )
+        generator = torch.Generator().manual_seed(self.student.workshop.seed + self.student.steps)
+        drawn = torch.multinomial(weights, round(pace.epochs * len(inputs)), replacement=True, generator=generator)
+        shifts = (torch.rand(len(drawn), 2, generator=generator) * 2 - 1) * _LARGEST_SHIFT
+        bundles = [
+            Bundle([inputs[row]], targets[row, None], shift=(down, right))
+            for row, (down, right) in zip(drawn.tolist(), shifts.tolist(), strict=True)
         ]
+        return self.student.distil(bundles, replace(pace, epochs=1), then=then)
 
     def _pace(self, count: int) -> Pace:
         steps = count / BATCH_SIZE
         epochs = min(max(EPOCHS, _FEWEST_STEPS / steps), _MOST_EPOCHS, _MOST_STEPS / steps)
         return Pace(BATCH_SIZE, epochs, LEARNING_RATE)
 
-    def _judge(self, course: Course, places: Tensor, logits: Tensor) -> tuple[StudentFacts, Tensor]:
+    def _judge(self, course: Course, places: Tensor, own: Tensor) -> tuple[StudentFacts, Tensor]:
         """The teacher has won beyond noise. One fold cannot show that again, but the student has to be ahead on it."""
-        teacher, own = course.teacher, course.choice.logits(logits) - course.refit.cut
+        teacher = course.teacher
         judge, rival = replace(teacher.judge, rows=teacher.judge.rows.subset(places)), teacher.rival[places]
         shift = judge.keeping_recall(own, rival)
         old, new = (judge.figures(each) for each in (rival, own + shift))

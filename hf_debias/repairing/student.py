@@ -32,11 +32,15 @@ _BERT_WIDTH, _WIDEST = 768, 1024
 
 @dataclass(frozen=True)
 class Bundle:
-    """`inputs` that go through the model together, with their `targets` [k, outputs], and what each `weighs`."""
+    """`inputs` that go through the model together, with their `targets` [k, outputs], and what each `weighs`.
+
+    Images may be moved by a `shift`: down and to the right, as shares of their sides.
+    """
 
     inputs: list[Any]
     targets: Tensor
     weighs: float = 1.0
+    shift: tuple[float, float] | None = None
 
     @property
     def length(self) -> int:
@@ -91,7 +95,11 @@ class Student:
         with _trainable(classifier) as collate_inputs:
 
             def collate(rows: Tensor) -> dict[str, Tensor]:
-                return collate_inputs([each for row in rows.tolist() for each in bundles[row].inputs])
+                own = [bundles[row] for row in rows.tolist()]
+                batch = collate_inputs([each for bundle in own for each in bundle.inputs])
+                if own[0].shift is not None:
+                    batch["pixel_values"] = torch.stack(list(map(_shifted, batch["pixel_values"], own)))
+                return batch
 
             model, probe = classifier.model, lengths.argsort()[[0, len(lengths) // 2]]
             layers = TrainedLayers(model, ALL_LAYERS, body=model, output="logits", collate=collate, probe=probe)
@@ -166,6 +174,13 @@ def _trainable(classifier: Classifier) -> Iterator[Callable[[list[Any]], dict[st
             parameter.data = parameter.data.to(dtype)
         if lacks_pad:
             model.config.pad_token_id = own_pad
+
+
+def _shifted(pixels: Tensor, bundle: Bundle) -> Tensor:
+    """An image [channels, height, width], with the edge that comes into view mirrored."""
+    assert bundle.shift is not None
+    down, right = (round(share * size) for share, size in zip(bundle.shift, pixels.shape[1:], strict=True))
+    return torch.nn.functional.pad(pixels, (right, -right, down, -down), mode="reflect")
 
 
 def _announce(loop: TrainingLoop, costs: Tensor, epochs: float, then: float) -> None:

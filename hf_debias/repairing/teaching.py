@@ -13,11 +13,15 @@ from hf_debias.fixes.solution import Solution
 from hf_debias.judging.candidates import BIASES_ONLY, NO_CHANGE, Candidate, Cost, Race
 from hf_debias.judging.judge import Judge
 from hf_debias.repairing.refitting import Refit
+from hf_debias.solvers.groups import own_group_means
+from hf_debias.solvers.linear import LinearHead
+from hf_debias.solvers.ridge import Ridge, Spectrum
 from hf_debias.solvers.rows import Rows, per_row
 
 TEACHER = "teacher"
 # A plain head stands in for a model only if its mean accuracy is within this of what the model has on its own rows.
 _FAIR_STAND_IN = 0.12
+_PSEUDO_COUNT, _READING_PENALTY = 2.0, 0.3
 
 
 @dataclass(frozen=True)
@@ -69,15 +73,26 @@ class Teacher:
 
     @cached_property
     def balancing_weights(self) -> Tensor:
-        """Row weights [n] with a mean of one, under which small groups count more."""
-        weights = Judge.of(self.problem.groups).rows.groups.balancing_weights().sqrt()
+        """Row weights [n] with a mean of one, under which the groups count alike."""
+        weights = Judge.of(self.problem.groups).rows.groups.balancing_weights()
         return weights / weights.mean()
 
-    def logits(self, rows: Tensor, others: Rows | None, others_anchor: Tensor | None) -> Tensor:
-        """Fit on these rows, and give the logits of them and then of `others`, whose own logits are the anchor."""
-        problem = self.problem.subset(rows)
-        solution = Offsets().solve(problem)
-        parts = [problem.logits(solution)]
+    def leaning(self, rows: Tensor, excess: Tensor) -> LinearHead:
+        """From an embedding, how far a student leans beyond its teacher, given its `excess` [m, classes] on new rows.
+
+        Within each label the excess is regressed on the confounders' values, which are in turn read from embeddings.
+        """
+        problem, values = self.problem, torch.cat(self.problem.groups.probabilities, dim=1)
+        within, excess = (each - own_group_means(each, problem.labels[rows]) for each in (values[rows], excess))
+        slopes = torch.linalg.solve(within.T @ within + _PSEUDO_COUNT * torch.eye(values.shape[1]), within.T @ excess)
+        ridge = Ridge.of(problem.features, values @ slopes, Spectrum.of(problem.features))
+        weight = ridge.coefficients(_READING_PENALTY).T @ ridge.spectrum.axes
+        return LinearHead(weight, -weight @ ridge.spectrum.mean, _READING_PENALTY)
+
+    def logits(self, fitted: Tensor, rows: Tensor, others: Rows | None, others_anchor: Tensor | None) -> Tensor:
+        """Fit on some rows, and give the logits of `rows` and then of `others`, whose own logits are the anchor."""
+        solution = Offsets().solve(self.problem.subset(fitted))
+        parts = [self.problem.subset(rows).logits(solution)]
         if others is not None and others_anchor is not None:
             parts.append(per_row(others, solution) + solution.anchor_scale * others_anchor)
         return torch.cat(parts) + self.biases
