@@ -92,10 +92,10 @@ class Distillation:
             # A student memorises the rows that break the pattern, and so leans more than its teacher. The second
             # part takes what it leans on new rows off its targets.
             found, teacher = course.choice.logits(logits) - course.refit.cut, course.teacher
-            leaning = teacher.leaning(held, found - expected[~own])
-            judged, shift = self._judge(
-                course, places, found - per_row(Subset(teacher.problem.features, held), leaning)
-            )
+            beyond, halves = found - expected[~own], teacher.problem.groups.ids[held].argsort(stable=True).argsort() % 2
+            for half in (halves == 0, halves == 1):  # each is judged under the correction that the other calls for
+                found[half] -= teacher.leaning(held[~half], beyond[~half])(teacher.problem.features[held[half]])
+            (judged, shift), leaning = self._judge(course, places, found), teacher.leaning(held, beyond)
             embeddings = [teacher.problem.features, *([self.unlabelled.embeddings] if self.unlabelled else [])]
             excess = torch.cat([per_row(each, leaning) for each in embeddings])
             facts.append(judged)

@@ -53,9 +53,10 @@ def blind(tiny_tokenizer, train):
         with torch.no_grad():
             for words in (GOOD, BAD, OLD, NEW):
                 table[ids(words)] = table[ids(words)] / 4 + torch.randn(32)
+        table.requires_grad_(False)  # so that what tells the labels is still there, below the layers
         batch = tiny_tokenizer(list(train.text[:100]), padding=True, return_tensors="pt", return_token_type_ids=False)
         old, optimizer = torch.tensor(list(train["style"][:100] == "old")), torch.optim.Adam(model.parameters(), 5e-3)
-        for _ in range(25):
+        for _ in range(12):
             (model(**batch).logits - (old[:, None] * 2.0 - 1) * torch.tensor([-2, 2])).square().mean().backward()
             optimizer.step()
             optimizer.zero_grad()
