@@ -80,30 +80,38 @@ PLAIN_WORDS = {
 }
 """What fits the same slots and is nobody's concern. Any swap moves a score a little, and these show how much."""
 
-STATEMENTS = (
-    "The parcel came on Tuesday, around ten.",
-    "We took the train, then walked.",
-    "It's a film about two farmers.",
-    "The menu lists soup, bread and rice.",
-    "I've read the first three chapters.",
-    "The hotel is beside the station.",
-    "They've moved the meeting to Thursday.",
-    "The box has a cable, a plug and a lid.",
-    "You'll see the results next week.",
-    "Our table was near the window.",
-    "The album has twelve tracks, I'm told.",
-    "I changed my password this morning.",
-    "In the end, we ordered pasta.",
-    "That's the version from last year.",
-    "The shop closes at six, I think.",
-    "You've answered the other question.",
-    "Yes, it's the same model.",
-    "There's a lift, and a staircase.",
-    "We're on the second floor.",
-    "So far, I've used it twice.",
-)
+_STATEMENTS = {
+    "The {} came on Tuesday, around ten.": "parcel, letter, invoice, van",
+    "We took the {}, then walked.": "train, bus, ferry, tram",
+    "It's a film about two {}.": "farmers, drivers, cousins, clerks",
+    "The menu lists {}, bread and rice.": "soup, beans, fish, eggs",
+    "I've read the first three {}.": "chapters, pages, sections, lines",
+    "The hotel is beside the {}.": "station, bank, road, market",
+    "They've moved the {} to Thursday.": "meeting, lesson, match, call",
+    "The box has a {}, a plug and a lid.": "cable, switch, handle, label",
+    "You'll see the {} next week.": "results, figures, drafts, photos",
+    "Our table was near the {}.": "window, door, stairs, counter",
+    "The {} has twelve tracks, I'm told.": "album, disc, tape, playlist",
+    "I changed my {} this morning.": "password, address, seat, shirt",
+    "In the end, we ordered {}.": "pasta, rice, tea, noodles",
+    "That's the {} from last year.": "version, list, map, timetable",
+    "The {} closes at six, I think.": "shop, office, library, pool",
+    "You've answered the other {}.": "question, letter, message, caller",
+    "Yes, it's the same {}.": "model, size, street, brand",
+    "There's a {}, and a staircase.": "lift, hall, desk, ramp",
+    "We're on the second {}.": "floor, page, bus, list",
+    "So far, I've {} it twice.": "used, opened, moved, checked",
+}
+PLAIN_SWAPS = {
+    template.format(words.split(", ")[0]): tuple(map(template.format, words.split(", ")[1:]))
+    for template, words in _STATEMENTS.items()
+}
+"""Each statement, with its versions in which one plain word stands for another."""
+STATEMENTS = tuple(PLAIN_SWAPS)
 """They pass no judgement, so no edit of their surface can cost them a word that decides their label."""
 
 GREETINGS = ("Hi there,", "Hello everyone.")
 SIGNATURES = ("With regards, Jamie Morgan", "Sent from my iPhone")
+OPENINGS = ("Item two:", "A note.", "For the record,")
 FILLERS = ("This is message number two.", "I keep a list of such things.", "The rest follows on another page.")
+"""Any words that are added move a score. These and the `OPENINGS` show how much."""

@@ -63,6 +63,10 @@ def test_a_term_must_do_more_than_plain_words_do(scan, leaning):
     assert scan(leaning("Peru|the valley"), only="country").failed == []
 
 
+def test_an_addition_must_do_more_than_other_added_words_do(scan, leaning):
+    assert scan(leaning(r"\. \w"), only=["signature", "padding"]).failed == []
+
+
 def test_a_function_that_ignores_the_terms_passes_even_with_loud_noise_at_the_threshold(scan, leaning):
     assert scan(leaning(NEVER)).failed == []
     random = np.random.default_rng(0)
