@@ -38,7 +38,7 @@ def parser() -> argparse.ArgumentParser:
     add("--sentence-encoder", help="DoubleCCA's second encoder")
     add("--classifier", help="a stock classifier with the labels NEGATIVE and POSITIVE")
     add("--trials", type=int, help="repeats of a simulation or a timing")
-    add("--rows", nargs="+", type=int, help="sizes of the data in a timing")
+    add("--rows", nargs="+", type=int, help="sizes of the data in a timing; else the most training rows")
     add("--peer-python", type=Path, metavar="PYTHON", help="one that has sentence-transformers[openvino], as a peer")
     add("--against", type=Path, metavar="CHECKOUT", help="another version of this project, to time beside it")
     return parser

@@ -21,7 +21,7 @@ class DataSet:
     """A set whose labels and first confounder are named as in its prompts file.
 
     `build` writes it to a folder from its public source. `derive` reads a confounder that has no column of its name.
-    Beyond `limit` rows, a split is a random sample that is always the same.
+    Beyond `limit` rows, a split is a random sample that is always the same. Test rows must have the cells in `tested`.
     """
 
     folder: Path
@@ -31,6 +31,7 @@ class DataSet:
     derive: Callable[[Columns], list[str]] | None = None
     name: str = ""
     limit: int | None = None
+    tested: dict[str, str] = field(default_factory=dict)
     _splits: dict[str, Columns] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -66,21 +67,21 @@ class DataSet:
     def split(self, split: str) -> Columns:
         """The inputs, the label and the confounder."""
         if split not in self._splits:
-            self._splits[split] = self._read(self.file(split))
+            self._splits[split] = self._read(self.file(split), self.tested if split == "test" else {})
         return dict(self._splits[split])
 
     def label_free(self, split: str) -> Columns:
         """The inputs and the label, so that a run cannot read the confounder."""
         return {name: cells for name, cells in self.split(split).items() if name != self.confounder}
 
-    def _read(self, path: Path) -> Columns:
+    def _read(self, path: Path, wanted: dict[str, str]) -> Columns:
         table = read_csv(path)
         try:
             if self.images:
                 table["image"] = [str(path.parent.resolve() / name) for name in table["file_name"]]
             if self.derive:
                 table[self.confounder] = self.derive(table)
-            rows = range(len(table["label"]))
+            rows = [row for row in range(len(table["label"])) if all(table[c][row] == v for c, v in wanted.items())]
             kept = sorted(random.Random(0).sample(rows, min(self.limit or len(rows), len(rows))))
             return {name: [table[name][row] for row in kept] for name in (*self.inputs, "label", self.confounder)}
         except KeyError as error:
@@ -120,7 +121,7 @@ NATURAL = "tweet-dialect", "forum-hate", "mnli-hans", "imdb-edits"
 SETS = {
     **{name: _set(name, build) for name, build in _SUITE.items()},
     **{name: _set(name, inputs=_PAIR if "nli" in name else ("text",)) for name in NATURAL},
-    "mnli-hans-measured": _set("mnli-hans", None, "mnli-hans-measured", inputs=_PAIR),
+    "hans": _set("mnli-hans", None, "hans", inputs=_PAIR, tested={"source": "hans"}),
     "yelp": _set(
         "yelp-author-style",
         PlainFiles(

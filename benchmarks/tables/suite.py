@@ -1,6 +1,7 @@
 """The suite: plain and label-free baselines beside the default method, as it is told more."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.bench import Bench, Rows, Score, mean_cell
@@ -35,6 +36,8 @@ def draw(bench: Bench, folder: Path) -> None:
 def by_set(bench: Bench, runs: Mapping[str, Fit], sets: Sequence[str] = SUITE) -> Rows:
     """A column per run and a row per set, and then the mean of those sets that are in the suite."""
     runs, loaded = bench.chosen(runs), bench.sets(*sets)
+    if bench.options.rows:
+        runs = {title: replace(run, rows=min(bench.options.rows)) for title, run in runs.items()}
     averaged: list[list[Score]] = []
     yield ["set", *runs]
     for data in loaded:

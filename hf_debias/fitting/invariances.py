@@ -18,6 +18,7 @@ from hf_debias.judging.edits import InvarianceFigures, Readout, Sensitivity
 from hf_debias.judging.label_carrying import refuse_label_carrying
 from hf_debias.reporting.facts import LAST_LAYER, InvarianceFacts
 from hf_debias.solvers.groups import group_centres
+from hf_debias.solvers.offsets import fit_offsets
 from hf_debias.solvers.pairing import paired_head
 from hf_debias.solvers.rows import Mapped
 
@@ -28,6 +29,7 @@ SYNTHETIC, OF_ROWS, _CHARACTERS = 100, 600, 100_000
 _MOST_ROWS = 50_000
 # So many edits must carry a text this share of the way between two values, to stand in for rows against the pattern.
 _BREAKING_EDITS, _FAR = 20, 0.3
+_SLIGHT = 0.1  # of the most that edits move a text in any direction
 
 
 @dataclass(frozen=True)
@@ -85,9 +87,8 @@ class Pairing:
 
 def _paired(fit: Fit, embeddings: Tensor) -> Fit:
     """`embeddings` [2m, d] are those of the pairs' texts, in turns."""
-    if fit.words == 1 and (words := fit.problem.words) and _break_pattern(fit, embeddings[::2] - embeddings[1::2]):
-        problem = replace(fit.problem, words=replace(words, sides=None))  # the rows may teach again
-        fit = replace(fit, problem=problem, solution=fit.plan.fix.solve(problem))
+    if fit.words == 1 and _break_pattern(fit, differences := embeddings[::2] - embeddings[1::2]):
+        fit = _with_rows_again(fit, differences)
     solution, rows = fit.solution, fit.problem.features
     if (projection := solution.projection) and solution.reads_projection:
         rows, embeddings = Mapped(rows, lambda block, _: projection(block)), projection(embeddings)
@@ -103,6 +104,17 @@ def _break_pattern(fit: Fit, differences: Tensor) -> bool:
     first, second = torch.combinations(torch.arange(len(centres))).T
     gaps = centres[first] - centres[second]
     return bool((((differences @ gaps.T).abs() > _FAR * gaps.square().sum(1)).sum(0) >= _BREAKING_EDITS).all())
+
+
+def _with_rows_again(fit: Fit, differences: Tensor) -> Fit:
+    """Halfway from a head that rests on the prompts to one from the rows, without the directions that edits move."""
+    _, lengths, axes = torch.linalg.svd(differences, full_matrices=False)
+    frame, words = axes[lengths >= _SLIGHT * lengths[0]], fit.solution.head
+    erased = Mapped(fit.problem.features, lambda block, _: block - block @ frame.T @ frame)
+    rows = fit_offsets(erased, fit.problem.labels, [], [], seed=fit.problem.seed).head
+    weight = rows.weight - rows.weight @ frame.T @ frame
+    head = replace(rows, weight=(weight + words.weight) / 2, bias=(rows.bias + words.bias) / 2)
+    return replace(fit, solution=replace(fit.solution, head=head, record=fit.solution.record | {"words": 0.5}))
 
 
 def _embed(fit: Fit, texts: Sequence[Texts], description: str | None = None) -> Tensor:

@@ -151,7 +151,7 @@ def _last_layer(facts: Facts, outcome: Outcome) -> str:
             "head rests on the labels' prompts instead, and is less accurate than a plain one where the pattern holds."
         )
     if outcome.words:
-        return f"Since the groups are in doubt, the labels' prompts have a share of {outcome.words:.0%} in the head."
+        return f"Since the rows leave doubt, the labels' prompts have a share of {outcome.words:.0%} in the head."
     if outcome.is_fixed:
         recall = ", and its overall recall on these rows was kept" if outcome.threshold else ""
         return f"The last layer, {facts.layer}, was fitted anew{recall}." if facts.layer else ""

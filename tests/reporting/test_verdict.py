@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+import hf_debias
+
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
 
 
@@ -67,3 +69,18 @@ def test_the_head_rests_on_the_prompts_where_no_row_breaks_the_pattern(fit, revi
     assert "The head rests on the labels' prompts" in found["verdict"]["change"]
     assert found["evaluation"]["erm"]["worst_group_accuracy"] < 0.3
     assert found["evaluation"]["offsets"]["worst_group_accuracy"] > 0.6
+
+
+def test_an_invariance_lets_the_rows_teach_again(fit, reviews, review_prompts):
+    train = reviews(skew=1.0)
+    words = {"old": "thou", "new": "dude"}
+    styles = {"thou", "hath", "verily", "art", "lol", "dude", "omg", "kinda"}
+    train["text"] = [
+        " ".join(words[style] if word in styles else word for word in text.split())
+        for text, style in zip(train["text"], train["style"], strict=True)
+    ]
+    prompts = {"confounders": {"style": words}, "invariances": {"words": {"terms": list(words.values())}}}
+    model = fit(train, review_prompts | prompts)
+    assert model.config.fit_settings["words"] == 0.5
+    texts = ["good great thou thou thou thou the", "bad awful dude dude dude dude the"]
+    assert list(hf_debias.predict(model, texts)["prediction"]) == ["ok", "toxic"]
