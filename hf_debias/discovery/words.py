@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from hf_debias.data.examples import Examples
 from hf_debias.data.rules import Keywords
 from hf_debias.solvers.association import FALSE_ALARM_RATE, excess_p_values
-from hf_debias.solvers.groups import own_group_means
+from hf_debias.solvers.groups import MANY_CLASSES, own_group_means
 
 # English words of two well-known shortcuts. They are too unlike, or each too rare, to be found as a set.
 _IDENTITY = (
@@ -180,10 +180,11 @@ def find_word_sets(
     p_values = excess_p_values(counts, indicators.sum(0))
     p_values[:, counts.sum(0) > _LARGEST_SHARE * len(labels)] = 1
     sure = p_values * p_values.size * tests < FALSE_ALARM_RATE
+    surest = np.argsort(p_values.min(1, initial=1), kind="stable")[:MANY_CLASSES]  # each set costs a pass over the rows
     leaning = {
         label: [i for i in np.argsort(row, kind="stable")[:_WORDS_PER_LABEL] if row[i] < _MEMBER_P_VALUE]
         for label, row in enumerate(p_values)
-        if sure[label].any()
+        if label in surest and sure[label].any()
     }
     if not leaning:
         return []
