@@ -1,4 +1,4 @@
-"""Accuracy on the test rows before and after `repair`, as it records them.
+"""Accuracy on the test rows before and after `repair` from prompts, as it records them.
 
 On Yelp the model is a shipped one. On any other set a small one is trained on `train`, and then repaired on `val`,
 which it has not seen, and on `train`, which it has.
@@ -19,13 +19,13 @@ SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 def rows(bench: Bench) -> Rows:
     """A row per repair."""
-    sets = bench.sets("yelp", "airline-tweets", "waterbirds")
+    sets = bench.sets("airline-tweets", "politeness-site", "crisis-type", "waterbirds", "yelp")
     runs = {f"{data.name}:{title}": (data, run) for data in sets for title, run in _runs(bench, data).items()}
-    yield ["set:repaired on", "groups from", "seed", "before", "after", "changed"]
+    yield ["set:repaired on", "seed", "before", "after", "changed"]
     for title, (data, run) in bench.chosen(runs).items():
         for seed in bench.seeds(0):
             facts = bench.once(partial(run, seed), repair=title, files=data.digest, seed=seed, **bench.models)
-            yield [title, "column" if data.images else "prompts", str(seed), *recorded_cells(facts)]
+            yield [title, str(seed), *recorded_cells(facts)]
 
 
 def recorded(model: Any) -> Facts:
@@ -34,17 +34,15 @@ def recorded(model: Any) -> Facts:
 
 
 def recorded_cells(facts: Facts) -> list[str]:
-    """The accuracies before and after, and whether the weights changed."""
+    """The accuracies before and after, and how deep the weights changed."""
     reports = [facts["evaluation"][name] for name in ("before", "after")]
     cells = [cell(100 * each["worst_group_accuracy"], 100 * each["accuracy"]) for each in reports]
-    return [*cells, "yes" if facts["repair"]["changed"] else "no"]
+    return [*cells, facts["repair"]["depth"]]
 
 
 def _runs(bench: Bench, data: DataSet) -> dict[str, Callable[[int], Facts]]:
-    # Prompts for images would cost more than all the rest, since SigLIP has to read the images too.
-    told = {"group_column": data.confounder} if data.images else {"prompts": data.prompts}
-    table = data.split if data.images else data.label_free
-    repair = partial(hf_debias.repair, **told, **data.reading, encoder=bench.options.encoder, verbose=False)
+    table, told = data.label_free, {"prompts": data.prompts, "encoder": bench.options.encoder}
+    repair = partial(hf_debias.repair, **told, **data.reading, verbose=False)
 
     def measure(model: Any, train: Any, seed: int) -> Facts:
         return recorded(repair(model, train, eval_data=data.split("test"), seed=seed))
