@@ -1,6 +1,6 @@
 """`repair` of a toxicity model at the user's threshold, with a coin and with the true column as the groups.
 
-It is repaired on `train`. The errors on `test` are counted here, by the true groups and without hf_debias. Since a
+It is repaired on `train`. The errors on `test` are counted here, by the true groups and without hf_debias. Where a
 repair changes only the last layer, one pass through the layers below serves every count.
 """
 
@@ -64,12 +64,12 @@ def _measure(data: DataSet, source: str, threshold: float, seed: int) -> Facts:
             table[column] = toss(["heads", "tails"], k=len(table["label"]))
     options = {"group_column": column, "eval_data": test, "threshold": threshold, "seed": seed, "verbose": False}
     repaired = hf_debias.repair(MODEL, train, **options).cpu()
-    base, features = _features(MODEL, tuple(test["text"]))
-    name, _ = _last_layer(base)
-    for key, weights in base.state_dict().items():
-        if not key.startswith(f"{name}.") and not torch.equal(weights, repaired.state_dict()[key]):
-            raise RuntimeError(f"The repair changed {key}, so the features of before do not serve.")
-    return recorded(repaired) | {"before": _scores(base, features), "after": _scores(repaired, features)}
+    base, features = _shipped(MODEL, tuple(test["text"]))
+    name, weights = _last_layer(base)[0], repaired.state_dict()
+    below = (key for key in base.state_dict() if not key.startswith(f"{name}."))
+    same = all(torch.equal(base.state_dict()[key], weights[key]) for key in below)
+    own = features if same else _features(repaired, MODEL, test["text"])
+    return recorded(repaired) | {"before": _scores(base, features), "after": _scores(repaired, own)}
 
 
 def _last_layer(model: Any) -> tuple[str, torch.nn.Linear]:
@@ -77,17 +77,19 @@ def _last_layer(model: Any) -> tuple[str, torch.nn.Linear]:
 
 
 @cache
+def _shipped(name: str, texts: Sequence[str]) -> tuple[Any, torch.Tensor]:
+    model = tf.AutoModelForSequenceClassification.from_pretrained(name)
+    return model, _features(model, name, texts)
+
+
 @torch.no_grad()
-def _features(name: str, texts: Sequence[str]) -> tuple[Any, torch.Tensor]:
-    model, tokenizer = (
-        tf.AutoModelForSequenceClassification.from_pretrained(name),
-        tf.AutoTokenizer.from_pretrained(name),
-    )
+def _features(model: Any, name: str, texts: Sequence[str]) -> torch.Tensor:
+    tokenizer = tf.AutoTokenizer.from_pretrained(name)
     features: list[torch.Tensor] = []
     with _last_layer(model)[1].register_forward_pre_hook(lambda _, inputs: features.append(inputs[0])):
         for text in texts:
             model(**tokenizer(text, truncation=True, return_tensors="pt"))
-    return model, torch.cat(features)
+    return torch.cat(features)
 
 
 @torch.no_grad()
