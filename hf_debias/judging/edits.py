@@ -20,10 +20,11 @@ Scorer = Callable[[Sequence[Texts]], Tensor]
 
 # A model ignores an edit if a family's scores lie within this on average, and no one term moves them by that.
 IGNORED_SPREAD, IGNORED_TERM = 0.03, 0.1
-LEAST_REDUCTION = 0.25
+# A fix cuts the spread by so much, and that of a cheaper fix by the second share.
+LEAST_REDUCTION, LEAST_LEAD = 0.25, 0.1
 # Of ordinary predictions, so many may change. More may where the edits flip over twice as many.
 MOST_CHANGED = 0.05
-MOST_LOST = 0.02
+MOST_LOST = 0.03
 _FEWEST_OF_A_TERM = 4
 _Z = 1.96
 _NONE = Interval(0.0, 0.0, 0.0)
@@ -95,11 +96,11 @@ class Sensitivity:
         """Whether the edits matter to the model, beyond noise and by enough."""
         return mean_interval(self.spreads).low > IGNORED_SPREAD or self.largest.low > IGNORED_TERM
 
-    def is_below(self, other: "Sensitivity", cost: Cost) -> bool:
-        """Whether the same families' scores lie clearly closer together than under the `other` model."""
+    def is_below(self, other: "Sensitivity", cost: Cost, share: float) -> bool:
+        """Whether the same families' scores lie closer than under the `other` model, beyond noise and by a share."""
         gains = other.reach - self.reach
         p_value = torch.special.ndtr(-gains.mean() / (gains.std() / len(gains) ** 0.5).clamp(min=1e-6))
-        return bool(p_value <= LEVELS[cost] and self.spreads.mean() <= (1 - LEAST_REDUCTION) * other.spreads.mean())
+        return bool(p_value <= LEVELS[cost] and self.spreads.mean() <= (1 - share) * other.spreads.mean())
 
 
 @dataclass(frozen=True)
@@ -195,11 +196,12 @@ class Standing:
         )
         lost = mean_interval(base.caught.float() - self.caught.float())
         allowed = max(MOST_CHANGED, float((old.flips - own.flips).mean()) / 2)
+        gains = own.is_below(old, cost, LEAST_REDUCTION) and own.is_below(rival, cost, LEAST_LEAD)
         reasons = {
             "invariance": self.breaks(base),
-            "positives": lost.low > MOST_LOST,
+            "positives": lost.low > 0 and lost.value > MOST_LOST,
             "ordinary": mean_interval(self.changed_from(base)).value > allowed,
-            "no gain": not own.is_below(rival, cost) or bool(own.flips.mean() > rival.flips.mean()),
+            "no gain": not gains or bool(own.flips.mean() > old.flips.mean()),
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
 
