@@ -115,9 +115,9 @@ def unknown_names(page):
     any_flag = set().union(*flags.values(), flags_in(elsewhere))
     for span in pages.spans(page):
         command = span.removeprefix("hf-debias ").partition(" ")[0]
-        if span.startswith("hf-debias ") and command.islower() and command not in {*flags, "--help"}:
+        if span.startswith("hf-debias ") and command.islower() and command not in {*flags, "--help", "--version"}:
             yield command
-        yield from flags_in(span) - flags.get(command, any_flag) - {"--help"}
+        yield from flags_in(span) - flags.get(command, any_flag) - {"--help", "--version"}
         yield from (name for name in re.findall(r"\bhf_debias\.(\w+)", span) if not hasattr(hf_debias, name))
         modules = [f"benchmarks/{name}.py" for name in re.findall(r"\bbenchmarks\.([a-z_]+)\b(?<!\.md)", span)]
         paths = re.findall(r"(?<![\w/])(?:benchmarks|examples|tests|metrics|model_cards)/[a-z_\d/.-]*", span)

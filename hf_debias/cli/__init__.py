@@ -10,11 +10,10 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from tqdm import tqdm
-from typer.core import TyperCommand
 
 from hf_debias.cli.audit import audit
 from hf_debias.cli.cache import cache
@@ -22,6 +21,7 @@ from hf_debias.cli.compare import compare
 from hf_debias.cli.demo import demo
 from hf_debias.cli.discover import discover
 from hf_debias.cli.fit import fit
+from hf_debias.cli.help_layout import SectionedCommand
 from hf_debias.cli.predict import predict
 from hf_debias.cli.repair import repair
 from hf_debias.cli.scan import scan
@@ -32,13 +32,14 @@ from hf_debias.data.outputs import check_apart
 from hf_debias.errors import DebiasWarning, InputError
 from hf_debias.processes import only_main_prints
 from hf_debias.terminal import console
+from hf_debias.version import __version__
 
 _OUTPUTS = ("out", "html", "junit", "contact_sheet", "checkpoints")
 # By its metavar, what a parameter reads. The options that name a model may have any.
 _INPUTS = {"DATA": "the data", "TRAIN": "the data", "FOLDER": "the data", "MODEL": "the model", "FILE": "the file"}
 
 
-class CheckedCommand(TyperCommand):
+class CheckedCommand(SectionedCommand):
     """A subcommand that, before any work, refuses an option given twice and an output that overlaps an input."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -71,12 +72,27 @@ class CheckedCommand(TyperCommand):
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (scan, demo, discover, repair, fit, zero_shot, predict, audit, compare, push, export, cache):
-    app.command(cls=CheckedCommand)(command)
+    # A summary that is given is wrapped. One that Typer takes from the docstring is cut to a line.
+    app.command(cls=CheckedCommand, short_help=str(command.__doc__).partition("\n")[0])(command)
 
 
-@app.callback()
-def overview() -> None:
-    """See which group a classifier fails, describe the shortcut in words, and get a robust model."""
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"hf-debias {__version__}")
+        raise typer.Exit
+
+
+@app.callback(epilog="For a command's options and an example, run: hf-debias COMMAND --help")
+def overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find a classifier's shortcut, remove it, and check the result.
+
+    A shortcut is something that sways a model but should not decide the label, such as a country's name or a photo's
+    background. If you have a model, start with scan. If you have only labelled data, start with discover.
+    """
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -18,15 +18,22 @@ from hf_debias.terminal import console
 def audit(
     data: Annotated[str, typer.Argument(metavar="DATA", help="A table, an image folder or a Hub dataset id.")],
     group_column: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Column of group values. Repeat it to cross several.")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Column with each row's group. Repeat it to audit the combinations of several."
+        ),
     ] = None,
     prompts: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Infer the groups that no column gives from this TOML file.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A TOML file that describes the groups, to infer those that no column gives."
+        ),
     ] = None,
     ask: AskCount = None,
     answers: AnswersFile = None,
     encoder: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="The model that reads the prompts, if not that of fit.")
+        str | None,
+        typer.Option(metavar="MODEL", help="The model that matches rows to the prompts (default: as in fit)."),
     ] = None,
     model: Annotated[
         list[str] | None,
@@ -34,23 +41,29 @@ def audit(
     ] = None,
     prediction_column: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Column of predictions ('prediction' without --model). Twice to compare."),
+        typer.Option(
+            metavar="NAME", help="Column of predictions (default without --model: prediction). Twice to compare."
+        ),
     ] = None,
     score_column: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Column of the positive class's scores. Twice to compare.")
     ] = None,
     threshold: Annotated[
         list[float] | None,
-        typer.Option(metavar="T", help="Flag the rows whose score reaches T (0.5). Twice for one each."),
+        typer.Option(
+            metavar="T",
+            help="Flag the rows whose score reaches T (default: 0.5). Twice for one per classifier.",
+        ),
     ] = None,
     label_column: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Column of true labels ('label'). Repeat it for several.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Column of true labels (default: label). Repeat it for several."),
     ] = None,
     text_column: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Column of texts ('text'). Twice for pairs.")
+        list[str] | None, typer.Option(metavar="NAME", help="Column of texts (default: text). Twice for pairs.")
     ] = None,
     image_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Column of images or their paths ('image' or 'file_name').")
+        str | None, typer.Option(metavar="NAME", help="Column of images or their paths (default: image or file_name).")
     ] = None,
     label_map: Annotated[
         list[str] | None,
@@ -60,21 +73,30 @@ def audit(
         str | None, typer.Option(metavar="LABEL", help="Positive class of the scores and the rate gaps.")
     ] = None,
     overlapping: Annotated[
-        bool, typer.Option("--overlapping", help="Do not cross the group columns: each 0/1 column is one group.")
+        bool, typer.Option("--overlapping", help="Do not combine the group columns: each 0/1 column is one group.")
     ] = False,
     blank_groups: Annotated[
         str | None,
-        typer.Option(metavar="MEANING", help="An empty group cell is: none (no such group), drop (the row), unknown."),
+        typer.Option(
+            metavar="MEANING",
+            help="What an empty group cell means: none (in no group), drop (leave the row out) or unknown.",
+        ),
     ] = None,
     by_label: Annotated[bool, typer.Option(help="Split each group by its rows' true label.")] = True,
     min_group_size: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Keep smaller groups out of the worst group and the gaps.")
+        int,
+        typer.Option(metavar="N", min=1, help="Groups with fewer rows do not count for the worst group and the gaps."),
     ] = 1,
     min_worst_group: Annotated[
         float | None, typer.Option(metavar="X", help="Exit with status 1 if worst-group accuracy is below X (0 to 1).")
     ] = None,
     minimum: Annotated[
-        list[str] | None, typer.Option("--min", metavar="FIGURE=X", help="The same for any figure of the JSON.")
+        list[str] | None,
+        typer.Option(
+            "--min",
+            metavar="FIGURE=X",
+            help="Exit with status 1 if this figure of the JSON is below X, as in subgroup_auc=0.8.",
+        ),
     ] = None,
     maximum: Annotated[
         list[str] | None, typer.Option("--max", metavar="FIGURE=X", help="Exit with status 1 if the figure is above X.")
@@ -89,9 +111,9 @@ def audit(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the page if it exists.")] = False,
     encoding: Encoding = None,
     precision: Precision = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="For the bootstrap and the choice of rows.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="Random seed for the bootstrap and the choice of rows.")] = 0,
 ) -> None:
-    """See which group a classifier fails.
+    """Measure a classifier's errors in each group, or compare two classifiers.
 
     Reads a column of predictions or scores, or runs a model. Of two classifiers, the first is the baseline and the
     second is the one audited; a column comes before a model.

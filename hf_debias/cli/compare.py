@@ -33,7 +33,9 @@ def compare(
     prompts: PromptsFile,
     eval_data: Annotated[
         str | None,
-        Option("--eval", metavar="DATA", help="The rows to score on; else a quarter of the texts, or all the images."),
+        Option(
+            "--eval", metavar="DATA", help="The rows to score on (default: a quarter of the texts, or all the images)."
+        ),
     ] = None,
     validation: Validation = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="A folder for the table and two pictures.")] = None,
@@ -45,7 +47,7 @@ def compare(
         list[int] | None, Option(metavar="N", help="A seed; repeat it for more. The PRIFT paper's five by default.")
     ] = None,
     encoder: Annotated[
-        str | None, Option(metavar="MODEL", help="For the methods that learn from labels, as in fit.")
+        str | None, Option(metavar="MODEL", help="The encoder of the methods that learn from labels, as in fit.")
     ] = None,
     backend: Backend = DEFAULT_BACKEND,
     precision: Precision = None,
@@ -53,14 +55,18 @@ def compare(
     label_column: LabelColumns = None,
     prefix: Prefix = None,
     max_length: MaxLength = None,
-    backbone: Annotated[str | None, Option(metavar="MODEL", help="For images, as in zero-shot.")] = None,
-    sentence_encoder: Annotated[str | None, Option(metavar="MODEL", help="For images, as in zero-shot.")] = None,
+    backbone: Annotated[
+        str | None, Option(metavar="MODEL", help="The CLIP-like model for images, as in zero-shot.")
+    ] = None,
+    sentence_encoder: Annotated[
+        str | None, Option(metavar="MODEL", help="DoubleCCA's text model, as in zero-shot.")
+    ] = None,
     image_column: ImageColumn = None,
     encoding: Encoding = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Try many remedies on one encoding, and see them side by side."""
+    """Try many debiasing methods on your data, and see them side by side."""
     from hf_debias.comparing import FILES
     from hf_debias.comparing.comparison import check_results_folder
     from hf_debias.comparing.trials import PAPER_SEEDS

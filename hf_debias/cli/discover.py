@@ -38,22 +38,25 @@ def discover(
         str | None, Option(metavar="NAME", help="Find where this classifier fails: a folder or a Hub id.")
     ] = None,
     prediction_column: Annotated[
-        str | None, Option(metavar="NAME", help="Or where the predictions in this column fail, with no model.")
+        str | None,
+        Option(metavar="NAME", help="Find where the predictions in this column fail, without running a model."),
     ] = None,
     label_map: Annotated[
         list[str] | None,
         Option(metavar="FROM=TO", help="A label of --model and the data's name for it. Once per label."),
     ] = None,
     threshold: Annotated[
-        float | None, Option(metavar="T", help="Judge a binary or multi-label --model at this score (0.5).")
+        float | None, Option(metavar="T", help="Judge a binary or multi-label --model at this score (default: 0.5).")
     ] = None,
     pos_label: Annotated[
-        str | None, Option(metavar="LABEL", help="The label that the score is of; by default the model's second.")
+        str | None, Option(metavar="LABEL", help="The label that the threshold is for (default: the model's second).")
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="The prompts file to write, for fit or repair.")] = None,
     count: Annotated[int, Option(metavar="N", help="The most findings to list.")] = DEFAULT_CANDIDATES,
     as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Also write them as one page, with examples.")] = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the findings as a page, with examples.")
+    ] = None,
     show_offensive: ShowOffensive = False,
     llm: Annotated[
         str | None,
@@ -72,10 +75,16 @@ def discover(
     encoding: Encoding = None,
     prefix: Prefix = None,
     max_length: MaxLength = None,
-    seed: Annotated[int, Option(metavar="N", help="For the search, the sample and the language model.")] = 0,
+    seed: Annotated[
+        int, Option(metavar="N", help="Random seed for the search, the sample and the language model.")
+    ] = 0,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the files of --out and --html.")] = False,
 ) -> None:
-    """List candidate shortcuts in labelled data, or with --model the slices on which it fails."""
+    """Find likely shortcuts in labelled data, or the kinds of row on which a model fails.
+
+    With DATA alone, it lists words, styles and topics that go with the label. With --model or --prediction-column, it
+    lists slices: sets of similar rows that have more mistakes than the rest.
+    """
     for file in filter(None, (out, html)):
         check_output_file(file, overwrite=overwrite)
     if out:

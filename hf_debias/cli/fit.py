@@ -45,16 +45,22 @@ def fit(
     ask: AskCount = None,
     answers: AnswersFile = None,
     eval_data: Annotated[
-        str | None, Option("--eval", metavar="DATA", help="Held-out rows: report accuracy per group, beside ERM's.")
+        str | None,
+        Option(
+            "--eval", metavar="DATA", help="Held-out rows: report each group's accuracy, beside a plain classifier's."
+        ),
     ] = None,
     validation: Validation = None,
-    method: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(FIXES)}.")] = DEFAULT_FIX,
+    method: Annotated[
+        str, Option(metavar="NAME", help=f"How to remove the shortcut: {', '.join(FIXES)}.")
+    ] = DEFAULT_FIX,
     assignment: Annotated[
         str | None,
         Option(
             metavar="NAME",
-            help="How rows get their confounder value: combined (all that you offer), refined or prototype (prompts "
-            "alone), probe or oracle (part or all of the column of its name). Each method has its default.",
+            help="How each row gets its group: combined (from all that you give), refined or prototype (from the "
+            "prompts alone), probe or oracle (from a partly or fully filled column that is named like the confounder). "
+            "The default depends on the method.",
         ),
     ] = None,
     encoder: Encoder = None,
@@ -67,7 +73,10 @@ def fit(
     encoding: Encoding = None,
     strength: Annotated[
         list[str] | None,
-        Option(metavar="[NAME=]X", help="Project before the head, for all confounders or one: 0 is off, 1 is full."),
+        Option(
+            metavar="[NAME=]X",
+            help="Project the shortcut out of the embeddings, from 0 (off) to 1 (fully). NAME picks one confounder.",
+        ),
     ] = None,
     prefix: Prefix = None,
     max_length: MaxLength = None,
@@ -78,38 +87,44 @@ def fit(
     fine_tune: Annotated[bool, Option("--fine-tune", help="Train the encoder too: slower, and often better.")] = False,
     layers: Annotated[
         str | None,
-        Option(metavar="N", help=f"For --fine-tune: so many top layers, or {ALL_LAYERS}; two thirds by default."),
+        Option(metavar="N", help=f"How many top layers to train, or {ALL_LAYERS} (default: two thirds)."),
     ] = None,
     objective: Annotated[
         str | None,
-        Option(
-            metavar="NAME", help="For --fine-tune: logit_adjusted, group_dro, reweight or erm; by default the method's."
-        ),
+        Option(metavar="NAME", help="The loss: logit_adjusted, group_dro, reweight or erm (default: the method's)."),
     ] = None,
     epochs: Annotated[
-        float | None, Option(metavar="X", help=f"For --fine-tune: at most; {EPOCHS} by default, more for a small set.")
+        float | None,
+        Option(metavar="X", help=f"The most passes over the data (default: {EPOCHS}, more for a small set)."),
     ] = None,
     learning_rate: Annotated[
         float | None,
         Option(
             metavar="X",
-            help=f"For --fine-tune; {TOP_LEARNING_RATE:g} by default, {FULL_LEARNING_RATE:g} for all layers.",
+            help=f"The learning rate (default: {TOP_LEARNING_RATE:g}, or {FULL_LEARNING_RATE:g} for all layers).",
         ),
     ] = None,
     batch_size: Annotated[
-        int | None, Option(metavar="N", help=f"For --fine-tune; {FineTuning.batch_size} by default.")
+        int | None, Option(metavar="N", help=f"Rows per step (default: {FineTuning.batch_size}).")
     ] = None,
     checkpoints: Annotated[
         Path | None,
-        Option(metavar="DIR", help="For --fine-tune, to resume from; by default next to --out, until it is saved."),
+        Option(
+            metavar="DIR",
+            help="Where --fine-tune keeps its state, to resume from (default: next to --out).",
+        ),
     ] = None,
     contact_sheet: Annotated[
         Path | None, Option(metavar="FILE", help="A PNG of typical images; by default next to --out.")
     ] = None,
-    seed: Annotated[int, Option(metavar="N", help="For the folds and the order of batches.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Random seed for the folds and the order of batches.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Fit a text or image classifier that does not lean on the shortcut."""
+    """Train a new text or image classifier that does not rely on the shortcut.
+
+    Name the shortcut with --prompts or --group-column. Only a linear head is trained, on a frozen encoder, unless you
+    add --fine-tune.
+    """
     check_model_folder(out, overwrite=overwrite)
     strengths = _parse_strengths(strength or [])
 

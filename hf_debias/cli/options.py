@@ -12,59 +12,90 @@ from hf_debias.errors import InputError, warn
 
 TextColumns = Annotated[
     list[str] | None,
-    Option("--text-column", metavar="NAME", help="The column with the texts. Give it twice for sentence pairs."),
+    Option(
+        "--text-column",
+        metavar="NAME",
+        help="The column with the texts (default: text). Give it twice for sentence pairs.",
+    ),
 ]
 LabelColumn = Annotated[str, Option("--label-column", metavar="NAME", help="The column with the labels.")]
 LabelColumns = Annotated[
     list[str] | None,
-    Option("--label-column", metavar="NAME", help="The column with the labels (label), or one for each of several."),
+    Option(
+        "--label-column",
+        metavar="NAME",
+        help="The column with the labels (default: label). Repeat it for a multi-label task.",
+    ),
 ]
 PromptsFile = Annotated[Path, Option("--prompts", metavar="FILE", help="The TOML file that describes the shortcut.")]
 Validation = Annotated[
     str | None,
-    Option("--validation", metavar="DATA", help="Rows for jtt, afr, ccr, dfr and group-dro; else a fifth of the rest."),
+    Option(
+        "--validation",
+        metavar="DATA",
+        help="Validation rows for jtt, afr, ccr, dfr and group-dro (default: a fifth of the training rows).",
+    ),
 ]
 Encoder = Annotated[
     str | None,
     Option(
         "--encoder",
         metavar="MODEL",
-        help=f"Hub id or folder; {DEFAULT_ENCODER}, for pairs in fit {DEFAULT_PAIR_ENCODER}, or for images --backbone.",
+        help=f"The model that turns rows into embeddings: a Hub id or folder (default: {DEFAULT_ENCODER}; for sentence "
+        f"pairs in fit, {DEFAULT_PAIR_ENCODER}; for images, --backbone).",
     ),
 ]
 Backbone = Annotated[
     str | None,
-    Option("--backbone", metavar="MODEL", help=f"The CLIP-like model that reads image prompts; {DEFAULT_BACKBONE}."),
+    Option(
+        "--backbone",
+        metavar="MODEL",
+        help=f"The CLIP-like model that matches images to prompts (default: {DEFAULT_BACKBONE}).",
+    ),
 ]
 OptionalPrompts = Annotated[
     Path | None, Option("--prompts", metavar="FILE", help="The TOML file that describes the shortcut.")
 ]
 GroupColumns = Annotated[
     list[str] | None,
-    Option("--group-column", metavar="NAME", help="A column with the shortcut's true values, full or partly filled."),
+    Option(
+        "--group-column",
+        metavar="NAME",
+        help="A column with each row's group, such as its dialect or background. It may be partly filled.",
+    ),
 ]
 AskCount = Annotated[
-    int | None, Option("--ask", metavar="N", help="Ask for the true value of up to N rows, earlier answers included.")
+    int | None,
+    Option("--ask", metavar="N", help="Ask you for the true group of up to N rows, counting earlier answers."),
 ]
 AnswersFile = Annotated[
     Path | None,
-    Option("--answers", metavar="FILE", help="Where answers are kept. Without a terminal, questions go there."),
+    Option(
+        "--answers",
+        metavar="FILE",
+        help="Keeps your answers to --ask. Without a terminal, the questions are written there to fill in.",
+    ),
 ]
 Backend = Annotated[
-    str, Option("--backend", metavar="NAME", help="torch, or openvino (int8, fast on CPUs, nearly exact).")
+    str,
+    Option(
+        "--backend", metavar="NAME", help="What runs the model: torch, or openvino (int8, fast on CPUs, nearly exact)."
+    ),
 ]
 Precision = Annotated[
     str | None,
     Option("--precision", metavar="NAME", help="auto (the quickest on this machine), float32 (exact) or bfloat16."),
 ]
 Prefix = Annotated[
-    str | None, Option("--prefix", metavar="TEXT", help="Put this before each text, not the encoder's own.")
+    str | None,
+    Option("--prefix", metavar="TEXT", help="Put this before each text, in place of the encoder's usual prefix."),
 ]
 MaxLength = Annotated[
     int | None, Option("--max-length", metavar="N", help="Tokens read per text; at most 256 by default.")
 ]
 Encoding = Annotated[
-    str | None, Option("--encoding", metavar="NAME", help="The tables' text encoding, such as utf-8; else guessed.")
+    str | None,
+    Option("--encoding", metavar="NAME", help="The tables' text encoding, such as utf-8 (default: guessed)."),
 ]
 ImageColumn = Annotated[
     str | None, Option("--image-column", metavar="NAME", help="The column with images or their paths.")
@@ -72,7 +103,7 @@ ImageColumn = Annotated[
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what an earlier run wrote to --out.")]
 ShowOffensive = Annotated[bool, Option("--show-offensive", help="Also print texts that may be offensive.")]
 
-DATA_HELP = "A table (CSV, TSV, JSON, Parquet, Arrow or xlsx; packed or in shards), a saved or a Hub dataset."
+DATA_HELP = "A table (CSV, TSV, JSON, Parquet, Arrow or xlsx, also compressed or in shards), or a saved or Hub dataset."
 EXAMPLES_HELP = f"{DATA_HELP} Or a folder of images."
 
 

@@ -38,14 +38,22 @@ def repair(
     train: Annotated[
         str | None,
         Argument(
-            metavar="TRAIN", help=f"Your rows. For invariances they may be unlabelled or left out. {EXAMPLES_HELP}"
+            metavar="TRAIN",
+            help=f"Your labelled rows. If the prompts list only invariances (edits that should not matter), they may "
+            f"be unlabelled or left out. {EXAMPLES_HELP}",
         ),
     ] = None,
     prompts: OptionalPrompts = None,
     depth: Annotated[
-        str, Option(metavar="|".join(DEPTHS), help="How much may change: the last layer, all layers, or as needed.")
+        str,
+        Option(
+            metavar="|".join(DEPTHS),
+            help="What may change: as much as is needed (auto), the last layer (last) or all layers (deep).",
+        ),
     ] = DEPTHS[0],
-    unlabeled: Annotated[str | None, Option(metavar="DATA", help="Further rows, whose labels are not read.")] = None,
+    unlabeled: Annotated[
+        str | None, Option(metavar="DATA", help="More rows to learn from, which need no labels.")
+    ] = None,
     mistakes: Annotated[
         str | None, Option(metavar="DATA", help="A few rows that MODEL gets wrong, with their right labels.")
     ] = None,
@@ -58,13 +66,19 @@ def repair(
     ] = None,
     threshold: Annotated[
         float | None,
-        Option(metavar="T", help="The score at which you act; 0.5 by default. Overall recall there stays as it is."),
+        Option(
+            metavar="T",
+            help="The score from which you flag a row (default: 0.5). The repair keeps overall recall there.",
+        ),
     ] = None,
     pos_label: Annotated[
-        str | None, Option(metavar="LABEL", help="Of two classes, the flagged one; by default the model's second.")
+        str | None,
+        Option(metavar="LABEL", help="The label that the threshold is for (default: a binary model's second)."),
     ] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write the before-and-after report as a page.")] = None,
-    method: Annotated[str, Option(metavar="NAME", help="How the new layer is fitted, as in fit.")] = DEFAULT_FIX,
+    method: Annotated[
+        str, Option(metavar="NAME", help="How a new last layer is fitted. fit --help lists the methods.")
+    ] = DEFAULT_FIX,
     text_column: TextColumns = None,
     image_column: ImageColumn = None,
     label_column: Annotated[
@@ -84,12 +98,14 @@ def repair(
     contact_sheet: Annotated[
         Path | None, Option(metavar="FILE", help="A PNG of typical images; by default next to --out.")
     ] = None,
-    seed: Annotated[int, Option(metavar="N", help="For the folds and the questions.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Random seed for the folds and the questions.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
     """Remove a shortcut from your classifier.
 
-    --encoder, --backbone and --backend serve to infer the groups, and to teach a deep repair.
+    Name the shortcut with --prompts, such as a file from scan or discover, or with --group-column. The result is saved
+    as a new model. --encoder, --backbone and --backend choose a second model, which infers the groups and guides a
+    repair of all layers.
     """
     check_model_folder(out, overwrite=overwrite)
     if html:

@@ -29,34 +29,50 @@ def scan(
         str | None, Argument(metavar="DATA", help=f"Optional rows to edit too, labelled or not. {EXAMPLES_HELP}")
     ] = None,
     prompts: Annotated[
-        Path | None, Option(metavar="FILE", help="A TOML file with your own invariances to test.")
+        Path | None, Option(metavar="FILE", help="A TOML file with your own invariances: edits that should not matter.")
     ] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write what failed as a prompts file, for repair.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write a page with charts and examples.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
-    threshold: Annotated[float | None, Option(metavar="T", help="The score at which you act (0.5).")] = None,
+    threshold: Annotated[
+        float | None, Option(metavar="T", help="The score from which you flag an input (default: 0.5).")
+    ] = None,
     pos_label: Annotated[
-        str | None, Option(metavar="LABEL", help="The label that the threshold is for; a binary model's second.")
+        str | None,
+        Option(metavar="LABEL", help="The label that the threshold is for (default: a binary model's second)."),
     ] = None,
     baseline: Annotated[
-        str | None, Option(metavar="OLD", help="Exit with status 1 if worse than this model, or this saved --json.")
+        str | None,
+        Option(metavar="OLD", help="Exit with status 1 if MODEL is worse than OLD: a model, or a saved --json."),
     ] = None,
     max_flip_rate: Annotated[
-        float | None, Option(metavar="X", help="Exit with status 1 if over X (0 to 1) of a test's edits flip.")
+        float | None,
+        Option(metavar="X", help="Exit with status 1 if over X (0 to 1) of a test's edits change the prediction."),
     ] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write a JUnit report, for CI.")] = None,
-    only: Annotated[list[str] | None, Option(metavar="TEST", help="Run just this test. Repeat it for several.")] = None,
-    skip: Annotated[list[str] | None, Option(metavar="TEST", help="Leave out this test, or triggers.")] = None,
+    only: Annotated[
+        list[str] | None, Option(metavar="TEST", help="Run only this test, such as country. Repeat it for several.")
+    ] = None,
+    skip: Annotated[
+        list[str] | None,
+        Option(metavar="TEST", help="Leave out this test. --skip triggers leaves out the search for trigger words."),
+    ] = None,
     rows: Annotated[int, Option(metavar="N", help="The most rows of DATA that a test edits.")] = DEFAULT_ROWS,
     show_offensive: ShowOffensive = False,
     text_column: TextColumns = None,
     image_column: ImageColumn = None,
     encoding: Encoding = None,
     precision: Precision = None,
-    seed: Annotated[int, Option(metavar="N", help="For the choice of rows, the typos and the test of noise.")] = 0,
+    seed: Annotated[
+        int, Option(metavar="N", help="Random seed for the choice of rows, the typos and the significance test.")
+    ] = 0,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the files of --out, --html and --junit.")] = False,
 ) -> None:
-    """Test any model on edits that should not matter, with no data."""
+    """Test whether a model reacts to edits that should not matter.
+
+    It swaps countries, names and identity terms, adds typos and greetings, or alters images, and reports which of these
+    change the model's scores. A text model needs no data.
+    """
     for file in filter(None, (out, html, junit)):
         check_output_file(file, overwrite=overwrite)
 
@@ -83,12 +99,13 @@ def scan(
         options |= {"--image-column": image_column, "--encoding": encoding, "--out": "repaired"}
         command = next_command(["repair", model, *filter(None, [data])], options)
         lines.append(
-            f"Wrote {out}. Delete any table that should matter to your task, and repair the model with:\n{command}"
+            f"Wrote {out}, with a section for each failed test. Delete any whose edit should matter to your task. "
+            f"Then repair the model with:\n{command}"
         )
     elif found.prompts:
-        lines.append("Add --out FILE for a prompts file that repair takes.")
+        lines.append("To repair what failed, add --out FILE, and give that file to repair as --prompts.")
     elif out:
-        lines.append(f"{out} was not written, as there is nothing for a repair to mend.")
+        lines.append(f"{out} was not written, as there is nothing to repair.")
     for line in lines:
         console(stderr=as_json).print(line, soft_wrap=True)
     if not found.gate_passed:

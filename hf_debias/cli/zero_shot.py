@@ -75,10 +75,10 @@ def zero_shot(
     calibration: Annotated[
         float, Option(metavar="X", help="The strength of Orth-Cali's calibration; 0 is off.")
     ] = DEFAULT_CALIBRATION,
-    seed: Annotated[int, Option(metavar="N", help="For random sentences, sampling and training.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Random seed for the sentences, sampling and training.")] = 0,
     overwrite: Overwrite = False,
 ) -> None:
-    """Build an image classifier from words alone."""
+    """Build an image classifier from descriptions, without training images."""
     check_model_folder(out, overwrite=overwrite)
     check_prompts(read_prompts(prompts))  # a typo should not have to wait for torch
 
