@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 from benchmarks.bench import Bench, Rows, Score, mean_cell
 from benchmarks.runs import Fit
@@ -26,11 +27,13 @@ def rows(bench: Bench) -> Rows:
 
 
 def draw(bench: Bench, folder: Path) -> None:
-    """gains.png."""
+    """gains.png. Its plain classifier is the stronger of ERM and ERM with its biases moved."""
     from benchmarks.charts import draw_gains
 
-    runs = [RUNS[title] for title in ("erm", "prompts", "64-answers", "column")]
-    draw_gains(worst_groups(bench, runs), folder / "gains.png")
+    runs = [RUNS[title] for title in ("erm", "biases-only", "prompts", "64-answers", "column")]
+    *sets, (title, _) = worst_groups(bench, runs).items()
+    lines = {name: [max(erm, moved), *others] for name, (erm, moved, *others) in sets}
+    draw_gains(lines | {title: list(map(fmean, zip(*lines.values(), strict=True)))}, folder / "gains.png")
 
 
 def by_set(bench: Bench, runs: Mapping[str, Fit], sets: Sequence[str] = SUITE) -> Rows:
