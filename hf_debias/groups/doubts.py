@@ -112,7 +112,7 @@ def _emptiness(examples: Examples, membership: Membership) -> str | None:
         return f"{name!r} {outcome}: no row was given {listing(unused)}. {advice}"
     if collapse(examples, membership):
         return (
-            f"Each label occurs with one value of {name!r}, and its other groups are empty or seem so. No row then "
+            f"Each label occurs with one value of {name!r}, and its other groups are empty or seem so. Then nothing "
             "tells the shortcut from the label. Add rows that break the pattern, describe the labels well in "
             "[labels], and check that the shortcut's prompts do not describe the label itself."
         )
