@@ -3,10 +3,12 @@
 import io
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
+from rich.table import Table
+from rich.text import Text
 from tqdm.auto import tqdm
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
@@ -31,6 +33,16 @@ def as_plain_text(view: RenderableType) -> str:
     buffer = io.StringIO()
     _TextConsole(file=buffer, width=80, color_system=None, force_jupyter=False, markup=False, emoji=False).print(view)
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+
+
+def legend(meanings: Mapping[str, str]) -> RenderableType:
+    """What the terms of a table mean, to stand below it."""
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_column(style="dim", overflow="fold")
+    for term, meaning in meanings.items():
+        grid.add_row(Text(f"{term}:"), Text(meaning))
+    return grid
 
 
 def one_line(text: str, width: int = 100) -> str:

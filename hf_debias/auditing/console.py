@@ -14,7 +14,7 @@ from hf_debias.auditing.score_results import ScoreResult
 from hf_debias.scoring import before_after_text
 from hf_debias.scoring.before_after import BeforeAfter
 from hf_debias.scoring.measures import MEASURES, Figure
-from hf_debias.terminal import one_line
+from hf_debias.terminal import legend, one_line
 
 _WORST = "bold red"
 _TONES = {"": "", "better": "green", "worse": _WORST}
@@ -58,7 +58,7 @@ def before_after_view(facts: BeforeAfter, data: str | None = None) -> Renderable
         for name, _, line in found.lines:
             cells = [Text.assemble((c.text, _TONES[c.tone]), (c.interval and f"\n{c.interval}", "dim")) for c in line]
             table.add_row(Text(name), *cells)
-        parts += ["", table]
+        parts += ["", table, _text(f"{found.title}: {found.meaning}", "dim")]
     remarks = [_text(each, "dim") for each in before_after_text.remarks(facts, _BESIDE_SCORES)]
     return Group(*parts, *[""] * bool(remarks), *remarks)
 
@@ -93,7 +93,7 @@ def _group_table(reports: Mapping[str, AuditResult], limit: int = 40) -> Table:
     return table
 
 
-def _figure_table(reports: Mapping[str, AuditResult]) -> Table:
+def _figure_table(reports: Mapping[str, AuditResult]) -> RenderableType:
     table = _table([""])
     _add_classifiers(table, reports, "value (95% interval)", 26)
     for name, title in FIGURES.items():
@@ -101,10 +101,10 @@ def _figure_table(reports: Mapping[str, AuditResult]) -> Table:
     if weighted := [r.weighted_accuracy for r in reports.values() if r.weighted_accuracy is not None]:
         mark = wording.mark(next(iter(reports.values())))
         table.add_row("Weighted accuracy", *(mark + wording.percent(each) for each in weighted))
-    return table
+    return Group(table, legend({FIGURES[name]: f"{wording.MEANINGS[name]}." for name in FIGURES if "_gap" in name}))
 
 
-def _ranking_table(report: AuditResult, scores: ScoreResult) -> Table:
+def _ranking_table(report: AuditResult, scores: ScoreResult) -> RenderableType:
     measures = [measure for measure in MEASURES if measure.section == "ranking"]
     table, shown = _table([report.attribute]), wording.shown_values(scores, _BESIDE_SCORES)
     for measure in measures:
@@ -116,7 +116,8 @@ def _ranking_table(report: AuditResult, scores: ScoreResult) -> Table:
     table.add_row("power mean", *means, style="bold")
     some = f"The {len(shown)} lowest of {len(scores.groups):,} groups. " * (len(shown) < len(scores.groups))
     table.caption = _text(f"{some}{wording.flagging(scores)} The page and the JSON add error rates and calibration.")
-    return table
+    meanings = {measure.title: measure.meaning for measure in measures}
+    return Group(table, legend({"AUC": wording.AUC, **meanings, "power mean": wording.POWER_MEAN}))
 
 
 def _label_table(report: AuditResult) -> Table:
@@ -132,7 +133,8 @@ def _label_table(report: AuditResult) -> Table:
             cells.append(_auc(report, lowest[2]))
         table.add_row(*cells, style=_WORST if name == report.worst_label else "")
     some = f"The {len(shown)} worst of {len(report.labels):,} labels. " * (len(shown) < len(report.labels))
-    table.caption = f"{some}The page and the JSON have each label's whole report."
+    auc = "The lowest AUC is that of any group: 1 is perfect, 0.5 is a coin toss. " * bool(report.scores)
+    table.caption = f"{some}{auc}The page and the JSON have each label's whole report."
     return table
 
 

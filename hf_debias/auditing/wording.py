@@ -14,6 +14,22 @@ RANDOM_SAMPLE = (
     "The rows whose group was given are taken as a random sample of their label. If they were chosen for their "
     "content or their group, the intervals do not hold."
 )
+MEANINGS = {
+    "accuracy": "All rows together",
+    "worst_group_accuracy": "The least accurate group",
+    "accuracy_gap": "Accuracy minus worst-group accuracy",
+    "equal_opportunity_gap": "Widest difference between groups in true positive rate",
+    "equalized_odds_gap": "The same, plus the difference in false positive rate",
+}
+"""Of the headline figures."""
+AUC = "The chance that a positive row outscores a negative one: 1 is perfect, 0.5 is a coin toss."
+POWER_MEAN = "An average over the groups that leans towards the lowest."
+
+_LOW_AUC = {
+    "subgroup_auc": "Subgroup AUC falls when the scores mix up the group's own positives and negatives.",
+    "bpsn_auc": "BPSN AUC falls when the group's negative rows score too high, which brings false positives.",
+    "bnsp_auc": "BNSP AUC falls when the group's positive rows score too low, which brings misses.",
+}
 
 
 def mark(report: AuditResult, name: str = "") -> str:
@@ -121,7 +137,7 @@ def score_finding(report: AuditResult) -> str | None:
     where = group if report.attribute == "group" else f"{report.attribute} {group}"
     return (
         f"At any threshold, the scores{f' of {label}' if label else ''} rank worst for {where}: {measure.title} "
-        f"{value} ({bounds}), against {scores.summary['auc'].value:.3f} overall."
+        f"{value} ({bounds}), against {scores.summary['auc'].value:.3f} overall. {_LOW_AUC[measure.name]}"
     )
 
 

@@ -142,7 +142,8 @@ def _save(found: "Discovery", out: Path | None, html: Path | None, command: str,
     if out:
         found.save(out, overwrite=overwrite)
         (active,) = found.prompts["confounders"]
-        lines.append(f"Wrote {out}, with {active} active. If that is a shortcut, remove it with:\n  {command}")
+        others = " and the other findings commented out" * (len(found.candidates) > 1)
+        lines.append(f"Wrote {out}, with {active} active{others}. If that is a shortcut, remove it with:\n  {command}")
     if image_strips(found) and (out or not html):
         lines.append(f"The images are shown in {sheet_beside(out) if out else show_images(found)}")
     return lines

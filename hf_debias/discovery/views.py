@@ -15,11 +15,11 @@ from hf_debias.explaining.offensive import HIDDEN, is_offensive
 from hf_debias.terminal import one_line
 
 METHOD = (
-    "Slices were found on half of the rows and confirmed on the other half, at a false discovery rate of "
-    f"{FALSE_DISCOVERY_RATE:.0%}. The rest are the other rows, weighted to have the slice's mix of labels. Ranges are "
-    "95% intervals."
+    "Each numbered finding is a slice: a set of similar rows with more mistakes than the rest. Slices were found on "
+    f"half of the rows and confirmed on the other half, at a false discovery rate of {FALSE_DISCOVERY_RATE:.0%}. “The "
+    "rest” are the other rows, weighted to have the slice's mix of labels. Ranges are 95% intervals."
 )
-SWAPS = "Predictions after a change of words"
+SWAPS = "Predictions that flip when words are swapped"
 _SHOWN_LABELS = 6
 
 
@@ -27,8 +27,8 @@ def overview(found: Findings) -> str:
     """What the list is. For a model, how it does overall."""
     if found.overall is None:
         return (
-            f"Candidate shortcuts in {found.count:,} rows, the likeliest first. Cramér's V says how unevenly each "
-            "falls across the labels: 0 is evenly, 1 is label by label."
+            f"Candidate shortcuts in {found.count:,} rows, the likeliest first. Cramér's V says how strongly each "
+            "goes with the label: 0 is not at all, and 1 is fully."
         )
     start = f"{one_line(str(found.model), 200)} gets {found.overall.accuracy:.1%} of {found.count:,} rows right"
     if found.pos_label is not None:
@@ -59,7 +59,7 @@ def nothing(found: Findings) -> str:
     if found.model is None:
         return (
             "Found nothing: no style, topic, setting or set of words goes with the label more than chance would "
-            "explain. A subtle shortcut, or one that no row breaks, can still be there."
+            "explain. A subtle shortcut, or one that goes with the label in every row, can still be there."
         )
     return (
         "Found no slice: within each label, chance would explain where the mistakes fall. A slice with few rows here "
@@ -99,16 +99,19 @@ def confirmation(found: Slice) -> str:
     """The figures of the second half, which the search cannot have flattered."""
     half = found.confirmation
     p_value = "p < 0.001" if half.p_value < 0.001 else f"p = {half.p_value:.3f}"
-    return f"{half.accuracy:.1%} right against {half.rest.accuracy:.1%} in the second half, {p_value}"
+    return f"on rows held out from the search, {half.accuracy:.1%} right against {half.rest.accuracy:.1%}, {p_value}"
 
 
 def prompts(found: Slice) -> str:
     """How well a prompts file can stand for it."""
     if found.candidate is None:
-        return "none describe it"
+        return "none could be written for this slice"
     if found.agreement >= LEAST_AGREEMENT:
-        return found.candidate.name
-    return f"{found.candidate.name}, but they find only {found.agreement:.0%} of one side. Write your own"
+        return f"named {found.candidate.name} in the prompts file"
+    return (
+        f"named {found.candidate.name} in the prompts file, but they find only {found.agreement:.0%} of the rows on "
+        "one side, in or out of the slice. Write your own"
+    )
 
 
 def flips(swap: Swap) -> str:
@@ -171,10 +174,10 @@ def _slice_lines(found: Slice, findings: Findings, quote: Callable[..., str]) ->
     for part in found.parts[:_SHOWN_LABELS] if len(found.parts) > 1 and not rates(found) else []:
         rest = f", and {part.rest.accuracy:.1%} on the rest" if part.rest.count else ""
         yield "label", f"{_label(part.label)}: {part.accuracy:.1%} on {part.count:,} rows{rest}"
-    yield from (("much like", name) for name in found.also)
+    yield from (("similar to", name) for name in found.also)
     for each in found.examples[:2]:
         text = quote(each.text, each.label, each.prediction) if each.image is None else each.text
-        yield mistake_kind(each, findings), one_line(f"{each.label} as {each.prediction}: {text}", 130)
+        yield mistake_kind(each, findings), one_line(f"labelled {each.label}, predicted {each.prediction}: {text}", 150)
     yield "prompts", prompts(found)
 
 

@@ -95,11 +95,15 @@ def describe(
     strength = "hardly" if link < 0.1 else "weakly" if link < 0.3 else "clearly" if link < 0.5 else "strongly"
     typical: list[RenderableType] = []
     if not examples.layout.images:
-        typical = ["Typical texts", _typical_texts(examples, embeddings, membership), ""]
+        typical = [
+            "Typical texts, to check that the groups are what you meant",
+            _typical_texts(examples, embeddings, membership),
+            "",
+        ]
     return Group(
         f"Training rows by {name} ({one_line(origin(membership.evidence), 200)})",
         sizes,
-        f"\nLabel and {name} are {strength} related (Cramér's V {link:.2f}; 0 is none, 1 is total).\n",
+        f"\nLabel and {name} are {strength} related (Cramér's V {link:.2f}: 0 is not at all, and 1 is fully).\n",
         *typical,
     )
 

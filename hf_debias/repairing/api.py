@@ -145,4 +145,4 @@ def _warn(report: Report, model: str, table: str) -> None:
             f"pattern. If it was trained on them, they hide its mistakes and the repair will be weaker. {OTHER_ROWS}"
         )
     if not report.changed:
-        warn(f"No change won: nothing shows a shortcut that a repair removes, so {model} keeps its weights.")
+        warn(f"No fix was applied: nothing shows a shortcut that a repair removes, so {model} keeps its weights.")

@@ -5,17 +5,17 @@ from hf_debias.judging.candidates import NO_CHANGE
 from hf_debias.judging.edits import Shift
 from hf_debias.reporting.facts import ALL_LAYERS, EMBEDDINGS, LAST_LAYER, InvarianceFacts
 
-HEADING = "Edits that must not matter, on sentences and rows that nothing was trained on"
+HEADING = "Edits that should not matter (invariances), on texts held out from training"
 COLUMNS = ("invariance", "measure", "texts", "before", "after", "change (95% interval)")
 EXPLANATION = (
-    "Each text is tried in a few versions. Its spread is their highest score less their lowest, and it flips if they "
-    "get different predictions. The line of new terms has the spread over terms that the first part of the repair "
-    "left out, measured after that part."
+    "Each text is scored in a few edited versions, and lower is better. Flips: the share of texts whose versions get "
+    "different predictions. Spread: the versions' highest score minus their lowest, on average. New terms: the spread "
+    "for terms that were held out from the first part of the repair, measured after that part."
 )
 _DONE = {
-    LAST_LAYER: "the last layer was fitted anew",
-    EMBEDDINGS: "the terms and the words most like them were given one word embedding",
-    ALL_LAYERS: "all layers were trained on edited texts, and held to their own outputs on the others",
+    LAST_LAYER: "the last layer was retrained",
+    EMBEDDINGS: "the listed terms and the words most like them now share one word embedding",
+    ALL_LAYERS: "all layers were trained to ignore the edits, and to keep their scores on other texts",
 }
 _TRIED = {LAST_LAYER: "A new last layer", EMBEDDINGS: "Merging word embeddings", ALL_LAYERS: "Training all layers"}
 _OBJECTIONS = {
@@ -46,17 +46,20 @@ def change(facts: InvarianceFacts) -> str:
     sentences = [f"The model already ignores the edits of {listing(ignored)}."] if ignored else []
     if facts.winner != NO_CHANGE:
         sentences.append(f"For {listing(each.name for each in leaned or facts.figures)}, {_DONE[facts.winner]}.")
-    sentences += [f"{_TRIED[name]} {_OBJECTIONS[reason]}." for name, reason in facts.objections.items()]
+    sentences += [
+        f"{_TRIED[name]} was tried and not kept: it {_OBJECTIONS[reason]}." for name, reason in facts.objections.items()
+    ]
     for each in facts.figures:
         if each.leaned or each.leans:
-            after = f", and now {each.flips.after:.0%}" * (each.spread.after != each.spread.before)
-            rest = " The edits still matter." * each.leans
+            after = f", and now of {each.flips.after:.0%}" * (each.spread.after != each.spread.before)
+            rest = " They still sway the model." * each.leans
             sentences.append(
-                f"The edits of {each.name!r} flipped {each.flips.before:.0%} of held-out texts{after}.{rest}"
+                f"The edits of {each.name!r} changed the prediction of {each.flips.before:.0%} of held-out texts"
+                f"{after}.{rest}"
             )
     if found := facts.mistakes:
         sentences.append(
-            f"Of the {found.rows:,} reported rows, {found.before:,} were wrong and {found.after:,} still are. They "
+            f"Of the {found.rows:,} reported mistakes, {found.before:,} were wrong and {found.after:,} still are. They "
             "were learned from, so only the held-out texts show that the fix carries over."
         )
     return " ".join(sentences)
@@ -68,18 +71,18 @@ def side_effects(facts: InvarianceFacts) -> str:
     if changed := facts.changed:
         what = "built-in sentences" if facts.synthetic else "held-out rows"
         sentences.append(
-            f"Of {changed.count:,} ordinary {what} without a term, {round(changed.after * changed.count):,} "
-            f"({changed.after:.1%}) get another prediction."
+            f"Of {changed.count:,} unedited {what} without a listed term, {round(changed.after * changed.count):,} "
+            f"({changed.after:.1%}) get a different prediction."
         )
     if caught := facts.caught:
-        sentences.append(f"Of {caught.count:,} held-out positives with a term, it caught {_both(caught)}.")
+        sentences.append(f"On {caught.count:,} held-out positive rows with a listed term, recall was {_both(caught)}.")
     if groups := facts.groups:
-        sentences.append(f"On {groups.count:,} held-out rows, the confounders' worst group had {_both(groups)}.")
+        sentences.append(f"On {groups.count:,} held-out rows, worst-group accuracy was {_both(groups)}.")
     return " ".join(sentences)
 
 
 def _both(shift: Shift) -> str:
-    interval = f"{100 * shift.low:+.0f} to {100 * shift.high:+.0f} points"
+    interval = f"95% interval of the change: {100 * shift.low:+.0f} to {100 * shift.high:+.0f} points"
     return f"{shift.before:.0%} before and {shift.after:.0%} after ({interval})"
 
 

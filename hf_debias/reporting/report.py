@@ -20,7 +20,7 @@ from hf_debias.hub.evaluations import record_report
 from hf_debias.judging.candidates import NO_CHANGE
 from hf_debias.reporting import invariances
 from hf_debias.reporting.facts import Facts, GroupFacts, InvarianceFacts, Measurement, Outcome
-from hf_debias.reporting.verdict import TITLES, verdict
+from hf_debias.reporting.verdict import BIASES_ONLY_MEANING, TITLES, verdict
 from hf_debias.scoring.scores import without_nan
 from hf_debias.tasks.task import LeftOut
 from hf_debias.terminal import as_plain_text, one_line
@@ -96,7 +96,7 @@ class Report(Facts):
 
     def _heading(self, outcome: Outcome, found: Measurement) -> str:
         which = f" of {one_line(outcome.label or '')}" if len(self.outcomes) > 1 else ""
-        return f"Accuracy{which} on {_source(found)}. Before is {self.base}."
+        return f"Accuracy{which} on {_source(found)}. “Before” is {self.base}. {BIASES_ONLY_MEANING}"
 
     def _page(self) -> PageFrame:
         parts = page_environment("hf_debias.reporting").get_template("sections.html").module
@@ -121,8 +121,8 @@ class Report(Facts):
             return "The model was not changed" if self.layer else "No correction was made"
         edits = self.invariances if self.layer and self.invariances and self.invariances.winner != NO_CHANGE else None
         if not edits and not any(each.is_fixed for each in self.outcomes):
-            return "Only the biases were moved"
-        done = "The model was repaired" if self.is_deep else "The last layer was fitted anew"
+            return "Only the last layer's bias terms were moved"
+        done = "The model was repaired" if self.is_deep else "The last layer was retrained"
         done = done if self.layer else "A new classifier"
         if edits and not self.groups:
             if any(found.change.outcome == "loss" for _, found in self._measurements):

@@ -34,6 +34,12 @@ TITLES = {
     "next_step": "Next",
 }
 OTHER_ROWS = "Repair on labelled rows that it was not trained on, such as its validation set."
+BIASES_ONLY_MEANING = (
+    "“Biases only” is that model with only the bias terms of its last layer tuned for the worst group, which is like "
+    "moving its thresholds. That removes no shortcut, so a fix has to beat it."
+)
+_THRESHOLDS_TUNED = "with only its thresholds tuned (“biases only”)"
+_TEACHER = "a teacher (a separate, debiased classifier)"
 _PARTLY_TRUSTED = 0.75
 
 
@@ -73,7 +79,7 @@ def _groups(facts: Facts) -> str:
         sentences.insert(
             0, f"The groups of {names} were given for the validation rows, and can be trusted as far as those."
         )
-    return " ".join(sentences) or ("" if facts.invariances else "None were used in fitting.")
+    return " ".join(sentences) or ("" if facts.invariances else "No groups were used in fitting.")
 
 
 def _trust(groups: GroupFacts, names: list[str]) -> str:
@@ -84,9 +90,9 @@ def _trust(groups: GroupFacts, names: list[str]) -> str:
         return f"{subject} cannot be trusted to tell the shortcut from the label: {groups.collapse}."
     if not groups.inferred:
         return f"{subject} can be trusted as far as that source can."
-    degree = "can be partly trusted" if groups.trust >= _PARTLY_TRUSTED else "are rough"
+    degree = "can be partly trusted" if groups.trust >= _PARTLY_TRUSTED else "are only rough"
     degree, share = "can be trusted" if groups.trusted else degree, min(groups.trust, 0.99)
-    return f"{subject} {degree}: an estimated {share:.0%} of a group's rows are in the right one."
+    return f"{subject} {degree}: an estimated {share:.0%} of each group's rows belong there."
 
 
 def _rows(facts: Facts) -> str:
@@ -97,7 +103,7 @@ def _rows(facts: Facts) -> str:
         "evaluation rows that copy another": left_out.repeated,
     }
     parts = "; ".join(f"{what}, {count:,}" for what, count in counts.items() if count)
-    return parts and f"Each row counts once, and {facts.rows:,} were learned from. Left out: {parts}."
+    return parts and f"{facts.rows:,} distinct rows were used for training. Left out: {parts}."
 
 
 def _change(facts: Facts, outcome: Outcome) -> str:
@@ -109,24 +115,23 @@ def _change(facts: Facts, outcome: Outcome) -> str:
 
 def _deep(deep: DeepFacts) -> str:
     figures, student = deep.race.figures, deep.student
-    rival = "a plain head" if deep.stand_in else "the model"
+    rival = "a plain classifier" if deep.stand_in else "the model"
     *_, teacher = figures.values()
     compared = (
-        f"In cross-validation its worst group has {teacher.worst_group:.0%}, against "
-        f"{figures[NO_CHANGE].worst_group:.0%} for {rival}, and {figures[BIASES_ONLY].worst_group:.0%} with only the "
-        "biases moved."
+        f"In cross-validation, the teacher's worst-group accuracy is {teacher.worst_group:.0%}. That of {rival} is "
+        f"{figures[NO_CHANGE].worst_group:.0%}, or {figures[BIASES_ONLY].worst_group:.0%} {_THRESHOLDS_TUNED}."
     )
     if deep.stand_in:
-        compared += " That head stands in for the model, which seems to have been trained on these rows."
+        compared += " The model itself was not compared, since it seems to have been trained on these rows."
     if student is None:
-        return f"No deeper repair was made. Its teacher would be a debiased classifier. {compared}"
+        return f"No deeper repair was made. It would train all layers to imitate {_TEACHER}. {compared}"
     if not student.wins:
         return (
-            f"Training all layers did not help enough: on {student.rows:,} held-out rows, the worst group had "
+            f"Training all layers did not help enough: on {student.rows:,} held-out rows, worst-group accuracy was "
             f"{student.own.worst_group:.0%}, against {student.rival.worst_group:.0%} without it."
         )
     more = f", on {deep.unlabelled:,} unlabelled rows too" * bool(deep.unlabelled)
-    return f"All layers were trained to give the scores of a teacher, a debiased classifier{more}. {compared}"
+    return f"All layers were trained to imitate {_TEACHER}{more}. {compared}"
 
 
 def _changed(facts: Facts) -> str:
@@ -143,18 +148,22 @@ def _predictions_changed(facts: Facts, outcome: Outcome) -> str:
 def _last_layer(facts: Facts, outcome: Outcome) -> str:
     race = outcome.race
     if race and outcome.winner in (LAST_LAYER, EMBEDDINGS, ALL_LAYERS):  # the change was for the invariances
-        moved = "only the biases were moved" if race.winner == BIASES_ONLY else "no change won"
+        moved = "only the last layer's bias terms were moved" if race.winner == BIASES_ONLY else "no fix was applied"
         return f"For the confounders, {moved}."
     if outcome.words == 1:
         return (
-            "No row was found that breaks the pattern, so the rows cannot teach the label apart from the shortcut. The "
-            "head rests on the labels' prompts instead, and is less accurate than a plain one where the pattern holds."
+            "No row was found in which the shortcut points to the wrong label, so the rows cannot separate the two. "
+            "The head rests on the labels' prompts instead, and is less accurate than a plain classifier wherever the "
+            "shortcut points to the right label."
         )
     if outcome.words:
-        return f"Since the rows leave doubt, the labels' prompts have a share of {outcome.words:.0%} in the head."
+        return (
+            "The rows alone do not clearly separate the label from the shortcut, so the head is a blend: "
+            f"{outcome.words:.0%} from the labels' prompts, and the rest from the rows."
+        )
     if outcome.is_fixed:
         recall = ", and its overall recall on these rows was kept" if outcome.threshold else ""
-        return f"The last layer, {facts.layer}, was fitted anew{recall}." if facts.layer else ""
+        return f"The last layer, {facts.layer}, was retrained{recall}." if facts.layer else ""
     if facts.method in ("erm", BIASES_ONLY) and not facts.layer:
         return ""
     if race is None or (race.too_few_rows and not race.shortcut):
@@ -164,12 +173,15 @@ def _last_layer(facts: Facts, outcome: Outcome) -> str:
         reason += f" beyond noise{', at this threshold' * bool(outcome.threshold)}"
     elif facts.layer:
         reason = "the model's errors depend on the groups"
-        reason += ", but a new last layer does not clearly mend that" * (facts.method in race.figures)
+        reason += ", but a new last layer does not clearly fix that" * (facts.method in race.figures)
     else:
-        reason = f"{facts.method} does clearly worse"
+        reason = f"the method {facts.method} does clearly worse"
     if outcome.winner == BIASES_ONLY:
-        return f"Only the biases of {facts.base} were moved, which removes no shortcut: {reason}."
-    return f"No change won: {reason}. The result is {facts.base}."
+        return (
+            f"Only the biases in the last layer of {facts.base} were moved, which is like moving its thresholds and "
+            f"removes no shortcut. The reason: {reason}."
+        )
+    return f"No fix was applied: {reason}. The result is {facts.base}."
 
 
 def _encoder(facts: Facts) -> str:
@@ -180,8 +192,9 @@ def _encoder(facts: Facts) -> str:
         return "Fine-tuning diverged, so the frozen encoder is kept. Lower --learning-rate."
     worst = record["worst_group"]
     figures = (
-        f"On {record['held_out_rows']:,} held-out training rows, the worst group has {worst['fine-tuned']:.0%} "
-        f"fine-tuned and {worst['frozen']:.0%} frozen, and the balanced loss is {tuned:.3f} against {frozen:.3f} "
+        f"On {record['held_out_rows']:,} held-out training rows, worst-group accuracy is {worst['fine-tuned']:.0%} "
+        f"fine-tuned and {worst['frozen']:.0%} frozen, and the loss, with all "
+        f"groups weighted equally, is {tuned:.3f} against {frozen:.3f} "
         f"(p-value {max(record['p_value'], 0.001):.2g}{' or less' * (record['p_value'] < 0.001)})."
     )
     if record["winner"] == "frozen":
@@ -194,28 +207,28 @@ def _expected(facts: Facts, outcome: Outcome) -> str:
     if outcome.measurement and outcome.measurement.held_out:
         return ""
     if outcome.winner == DISTILLED and outcome.deep and (student := outcome.deep.student):
-        hopeful = " The model had been trained on them, so expect less." * outcome.deep.stand_in
+        hopeful = " The original model seems to have been trained on them, so expect less." * outcome.deep.stand_in
         return (
-            f"On {student.rows:,} rows that the first half of the repair left out, the worst group had about "
-            f"{student.own.worst_group:.0%}, and all of them {student.own.mean:.0%}.{hopeful}"
+            f"On {student.rows:,} rows that were held out from the first half of training, worst-group accuracy was "
+            f"about {student.own.worst_group:.0%}, and mean accuracy {student.own.mean:.0%}.{hopeful}"
         )
     if facts.invariances and (not facts.groups or facts.invariances.winner != NO_CHANGE):
         return ""
     if race and race.memorised:
-        return "Nothing can be foretold from rows that the model seems to have memorised."
+        return "No gain or cost can be estimated from rows that the model seems to have memorised."
     forecast = facts.forecast(outcome)
     span = (
         ""
         if forecast is None
-        else f" On new rows, expect {forecast.low:.0%} to {forecast.high:.0%} in the worst group."
+        else f" On new rows, expect a worst-group accuracy of {forecast.low:.0%} to {forecast.high:.0%}."
     )
     if any(each.in_doubt for each in facts.groups):
         cost = ", and the correction may cost accuracy" if outcome.is_fixed else ""
         return f"No gain can be promised from groups that are in doubt{cost}.{span}"
     if race is None:
-        return "No gain or cost was foretold." if facts.groups else "Without groups, no gain or cost can be foretold."
+        return "No gain or cost was estimated." if facts.groups else "No gain or cost can be estimated without groups."
     if race.too_few_rows:
-        return "No gain or cost can be foretold: some label, or the rows that break the pattern, are too few."
+        return "No gain or cost can be estimated: too few rows have some label, or go against the shortcut."
     inferred = " Those figures are for the inferred groups." * any(each.inferred for each in facts.groups)
     return _forecast(facts, outcome, race) + inferred + span
 
@@ -226,21 +239,21 @@ def _forecast(facts: Facts, outcome: Outcome, race: Race) -> str:
     assert moved is not None
     frozen = " and before fine-tuning" * ((facts.fine_tuning or {}).get("winner") == "fine-tuned")
     sentence = (
-        f"In cross-validation{frozen}, the worst group has about {before.worst_group:.0%} under {facts.base}, "
-        f"and {moved.worst_group:.0%} with only its biases moved."
+        f"In cross-validation{frozen}, worst-group accuracy is about {before.worst_group:.0%} for {facts.base}, "
+        f"or {moved.worst_group:.0%} {_THRESHOLDS_TUNED}."
     )
     if after is None or race.gain is None or facts.method == BIASES_ONLY:
         return sentence
     if not outcome.is_fixed:
-        return f"{sentence} With {'a new last layer' if facts.layer else facts.method} it had {after.worst_group:.0%}."
+        return f"{sentence} With {'a new last layer' if facts.layer else facts.method} it was {after.worst_group:.0%}."
     gain = race.gain
     credit = f"{_points(gain.value)} points (95% interval {_points(gain.low)} to {_points(gain.high)})"
-    over = "With both thresholds free to move, the fix adds" if outcome.threshold else "Over the moved biases, that is"
+    over = f"Against “biases only”{', and with its own threshold tuned too' * bool(outcome.threshold)}, the fix adds"
     meaning = "a gain" if gain.low > 0 and gain.value >= LEAST_GAIN else "within noise"
     if meaning == "a gain" and after.worst_group - before.worst_group < LEAST_GAIN:
-        meaning = "beyond noise, but not felt by the worst group at your threshold"
+        meaning = "beyond noise, though the worst group hardly gains at your threshold"
     return (
-        f"{sentence} With the fix it has {after.worst_group:.0%}. {over} {credit}: {meaning}. Mean accuracy on rows "
+        f"{sentence} With the fix it is {after.worst_group:.0%}. {over} {credit}: {meaning}. Mean accuracy on rows "
         f"like these goes from {before.mean:.0%} to {after.mean:.0%}."
     )
 
@@ -251,41 +264,42 @@ def _measured(facts: Facts, outcome: Outcome) -> str:
     worst, mean, change = found.worst_group, found.mean, found.change
     about = "an estimated " * bool(change.inferred)
     sentence = (
-        f"On {change.count:,} evaluation rows, the worst group has {about}{worst.before:.1%} under "
-        f"{facts.base}, and {worst.biases_only:.1%} with only its biases moved."
+        f"On {change.count:,} evaluation rows, worst-group accuracy is {about}{worst.before:.1%} for "
+        f"{facts.base}, or {worst.biases_only:.1%} {_THRESHOLDS_TUNED}."
     )
     if outcome.winner == NO_CHANGE:
         return f"{sentence} Mean accuracy is {mean.before:.1%}."
     means = f"Mean accuracy goes from {mean.before:.1%} to {mean.after:.1%}."
-    return f"{sentence} It now has {worst.after:.1%}{_credit(found, outcome)} {means}"
+    return f"{sentence} It is now {worst.after:.1%}{_credit(found, outcome)} {means}"
 
 
 def _credit(found: Measurement, outcome: Outcome) -> str:
     change, credit = found.change, found.credit.worst_group_accuracy
     if change.outcome == "unknown":
         return ". The groups were inferred, and on the true ones even the sign of a change may differ."
-    parts = [f": {_paired(change.worst_group_accuracy)} over the first"]
+    parts = [f", a change of {_paired(change.worst_group_accuracy, in_full=True)}."]
     if change.matched_threshold is not None:
-        parts.append(f"{_paired(change.matched_worst_group_accuracy)} at equal recall")
+        parts.append(f"With both models at equal recall, the change is {_paired(change.matched_worst_group_accuracy)}.")
     if outcome.is_fixed:
-        parts.append(f"{_paired(credit)} over the second{', with both thresholds free' * bool(outcome.threshold)}")
+        tuned = ", and with the new model's threshold tuned too" * bool(outcome.threshold)
+        parts.append(f"Against “biases only”{tuned}, it is {_paired(credit)}.")
     if found.shows_gain and outcome.is_fixed:
         meaning = "That is beyond noise: a gain."
     elif change.outcome == "loss":
-        meaning = "That is beyond noise: a loss."
+        meaning = "The change is beyond noise: a loss."
     elif not found.has_all_labels:
         meaning = "These rows lack some label, so they cannot tell a gain from a moved threshold."
     elif change.outcome == "noise":
-        meaning = "That is within noise."
+        meaning = "The change is within noise."
     else:
-        meaning = "So the rows show no more than moving the biases would give."
-    return f"{'; '.join(parts)} (in points, with paired 95% intervals). {meaning}"
+        meaning = "So these rows do not show that it does better than a moved threshold."
+    return " ".join([*parts, meaning])
 
 
 def _threshold(facts: Facts, outcome: Outcome) -> str:
     if not (threshold := outcome.threshold):
         return ""
-    sentence = f"A row is flagged from a score of {threshold.value:g}, as before."
+    sentence = f"A row is flagged if its score is at least {threshold.value:g}, as before."
     if outcome.is_fixed and outcome.measurement and (overall := outcome.measurement.change.overall):
         flags, misses = overall.false_positive_rate, overall.false_negative_rate
         if overall.negatives and overall.positives:
@@ -297,8 +311,8 @@ def _threshold(facts: Facts, outcome: Outcome) -> str:
         return sentence
     worst = f"the worst {'inferred ' * any(each.inferred for each in facts.groups)}group"
     return (
-        f"{sentence} At {threshold.better:g}, {worst} would have about {threshold.accuracy:.0%}, at another "
-        "overall recall. That is yours to choose, and was not applied."
+        f"{sentence} A threshold of {threshold.better:g} would give {worst} an accuracy of about "
+        f"{threshold.accuracy:.0%}, but would change overall recall. That is your choice, and was not applied."
     )
 
 
@@ -321,13 +335,13 @@ def _next_step(facts: Facts) -> str:
     if facts.layer and not any(each.is_fixed for each in facts.outcomes):
         if any(each.race and each.race.shortcut for each in facts.outcomes):
             deeper = "" if any(each.deep for each in facts.outcomes) else ", or try --depth deep"
-            return f"Add rows that break the pattern{deeper}."
+            return f"Add rows in which the shortcut points to the wrong label{deeper}."
         return "Keep the model, or add rows of its smallest groups. To look for other shortcuts, run discover."
     measured = [each.measurement for each in facts.outcomes if each.measurement and each.measurement.held_out]
     if not measured:
-        return "Check it with --eval, on held-out rows that have the confounder's column."
+        return "Check it with --eval, on held-out rows with a column that gives each row's true group."
     if any(each.change.inferred for each in measured):
-        return "Give more evaluation rows their true value, to firm up the figures."
+        return "Fill in the true group of more evaluation rows, to make the figures more certain."
     if not all(each.has_all_labels for each in measured):
         return "Evaluate on rows of every label."
     if facts.shows_gain:
@@ -348,8 +362,8 @@ def _after_invariances(facts: Facts) -> str:
         return "On the evaluation rows the repair is a loss. Keep the model as it was, or repair with rows like those."
     if any(each.leans for each in facts.invariances.figures):
         tried = ALL_LAYERS in (facts.invariances.winner, *facts.invariances.objections)
-        more = "List more terms, and give rows of your own that have them" if tried else "Try --depth deep"
-        return f"{more}, to take out what is left. Then check the model with scan."
+        more = "List more terms in the prompts file, and add rows that contain them" if tried else "Try --depth deep"
+        return f"{more}, to remove the remaining effect. Then check the model with scan."
     return "Check the model with scan, and on rows of your own." if facts.changed else "Keep the model."
 
 
@@ -361,14 +375,15 @@ def _better_groups(groups: list[GroupFacts]) -> str | None:
     if not all(each.trusted or each.collapse for each in groups):
         if done := sum(each.questions for each in groups):  # which count towards --ask
             return f"Answer more questions with --ask {done + DEFAULT_COUNT} and the same --answers file."
-        return f"Answer some questions with --ask {DEFAULT_COUNT}, which firms up the groups."
+        return f"Run this again with --ask {DEFAULT_COUNT} and give some rows' true group, to infer the rest better."
     if collapsed := [each.name for each in groups if each.collapse]:
-        return f"Check how {listing(collapsed)} is told, and add rows that break its link with the label."
+        return f"Check the groups of {listing(collapsed)}, and add rows that break its link with the label."
     return None
 
 
-def _paired(figure: Paired) -> str:
-    return f"{100 * figure.difference:+.1f} ({100 * figure.low:+.1f} to {100 * figure.high:+.1f})"
+def _paired(figure: Paired, *, in_full: bool = False) -> str:
+    opening = "points (95% interval " if in_full else "("
+    return f"{100 * figure.difference:+.1f} {opening}{100 * figure.low:+.1f} to {100 * figure.high:+.1f})"
 
 
 def _points(fraction: float) -> str:

@@ -200,4 +200,4 @@ def _notes(material: Material, score: Scorer, wanted: list[str], tests: list[Sca
     if idle := [name for name in wanted if name not in (TRIGGERS, *(test.name for test in tests))]:
         yield f"Not run, as no edit could be scored: {listing(idle)}."
     if TRIGGERS in wanted and not has_vocabulary(score.classifier):
-        yield "The model's vocabulary is out of reach, so it was not searched for trigger words."
+        yield "The model's vocabulary cannot be read, so it was not searched for trigger words."

@@ -12,17 +12,25 @@ from rich.text import Text
 from hf_debias.auditing.environment import page_environment
 from hf_debias.explaining.offensive import HIDDEN
 from hf_debias.scanning.results import EditedPair, ScanFindings, ScanTest, TermEffect, Trigger
-from hf_debias.terminal import one_line
+from hf_debias.terminal import legend, one_line
 
 METHOD = (
-    "A test fails if an edit moves scores near the threshold clearly more than any plain edit does, and beyond noise. "
-    "Flips are the edited inputs whose decision changed. The spread is the highest less the lowest score among the "
-    "versions of one input. A pass says only that these edits did no clear harm."
+    "A test fails if one of its edits moves scores near the threshold clearly more than any plain edit does, and more "
+    "than chance would explain. A pass says only that these edits did no clear harm."
 )
-TRIGGERS = "Words that change a decision on their own"
-TRIGGER_ADVICE = "Only you can say which are real signal, so they fail nothing. List the others as an invariance."
-SOURCES = {"data": "from the data", "everyday": "everyday words", "vocabulary": "from its vocabulary"}
-_PLAIN = "To fail, an effect must clearly exceed that of plain edits, near the threshold."
+MEANINGS = {
+    "flips": "The share of edits that changed the prediction.",
+    "spread": "The highest minus the lowest score among an input's versions, on average.",
+    "plain": "The largest effect of a plain edit: a harmless one of the same kind, such as “the valley” for “the "
+    "hills”, or a slight crop.",
+    "effect": "How far an edit moves the score, on average.",
+}
+TRIGGERS = "Words that change the prediction when added to a text"
+TRIGGER_ADVICE = (
+    "Some may be real signal, so they fail no test. To repair those that should not matter, list them as the terms of "
+    "an invariance in a prompts file."
+)
+SOURCES = {"data": "from the data", "everyday": "everyday words", "vocabulary": "from the model's vocabulary"}
 _NAMED = 3
 
 
@@ -40,7 +48,7 @@ def overview(found: ScanFindings) -> str:
     judged = (
         "by its likeliest class" if found.threshold is None else f"at a threshold of {found.threshold:g} for {labels}"
     )
-    edited = f"{found.rows:,} of your rows were edited" if found.rows else "No row of yours was edited"
+    edited = f"{found.rows:,} of your rows were edited" if found.rows else "Only template sentences were edited"
     return f"{one_line(found.model, 200)}, judged {judged}. {edited}."
 
 
@@ -60,7 +68,7 @@ def largest(test: ScanTest) -> str:
 def finding(test: ScanTest) -> str:
     """A test's figures in a sentence."""
     return (
-        f"{test.flip_rate:.1%} of {test.count:,} edits flip the decision, and the spread is {test.spread:.2f}. No "
+        f"{test.flip_rate:.1%} of {test.count:,} edits change the prediction, and the spread is {test.spread:.2f}. No "
         f"plain edit moves a score by more than {test.plain_effect:.2f} on average."
     )
 
@@ -68,7 +76,7 @@ def finding(test: ScanTest) -> str:
 def gate_lines(found: ScanFindings, test: ScanTest) -> Iterator[str]:
     """Why a test does not get through the gate."""
     if test.past_limit:
-        yield f"{test.flip_rate:.2%} of its edits flip the decision, and at most {found.max_flip_rate:.2%} may"
+        yield f"{test.flip_rate:.2%} of its edits change the prediction, and at most {found.max_flip_rate:.2%} may"
     if test.worse:
         terms = ", ".join(one_line(each, 40) for each in test.worse[: 2 * _NAMED])
         yield f"it is worse than with {one_line(str(found.baseline), 200)}, for {terms}"
@@ -95,7 +103,6 @@ def terminal(found: ScanFindings, *, show_offensive: bool = False) -> Renderable
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in ("test", "result", "flips", "spread", "plain", "largest effects"):
         table.add_column(title, justify="right" if title in ("flips", "spread", "plain") else "left", overflow="fold")
-    table.caption, table.caption_justify = _PLAIN, "left"
     for test in found.tests:
         result = Text("FAIL", "bold red") if test.failed else Text("pass", "green")
         figures = f"{test.flip_rate:.1%}", f"{test.spread:.2f}", f"{test.plain_effect:.2f}"
@@ -103,10 +110,10 @@ def terminal(found: ScanFindings, *, show_offensive: bool = False) -> Renderable
             Text(one_line(test.name, 30)), result, *figures, Text(largest(test), "" if test.failed else "dim")
         )
     parts: list[RenderableType] = [Text(headline(found), "bold"), Text(overview(found)), ""]
-    parts += [table, ""] * bool(found.tests)
+    parts += [table, "", legend(MEANINGS), Text(METHOD, "dim"), ""] * bool(found.tests)
     for test in (each for each in found.tests if each.failed):
         pair = test.examples[0]
-        title = f"{one_line(test.name)}: the score of {one_line(pair.label, 40)}"
+        title = f"An example from the {one_line(test.name)} test, with the score for {one_line(pair.label, 40)}"
         parts += _block(title, _pair_lines(pair, show_offensive))
     if found.triggers:
         lines = [
@@ -162,7 +169,7 @@ def _words(triggers: list[Trigger], show_offensive: bool) -> str:
 
 def _block(title: str, lines: list[tuple[str, str]]) -> list[RenderableType]:
     grid = Table.grid(padding=(0, 2), pad_edge=True)
-    grid.add_column(style="dim", max_width=36)
+    grid.add_column(style="dim", max_width=44)
     grid.add_column(overflow="fold")
     for line in lines:
         grid.add_row(*map(Text, line))

@@ -47,7 +47,7 @@ def verdict(facts: BeforeAfter, names: tuple[str, str] | None = None) -> str | N
         caveat = "On the true ones, even the sign may differ."
         return f"On the inferred groups, worst-group accuracy {change}. {f'{moved}. ' * is_matched}{caveat}"
     sentence = f"Worst-group accuracy {change} (95% interval {_span(own)}, paired bootstrap)."
-    beside = f" {moved}, which leaves {_points(matched.difference)} ({_span(matched)})." * is_matched
+    beside = f" {moved}. The change beyond that is {_points(matched.difference)} ({_span(matched)})." * is_matched
     if facts.outcome == "gain":
         return f"{sentence}{beside} That is beyond noise: a gain."
     if facts.outcome != "threshold":
@@ -84,9 +84,9 @@ def introduction(facts: BeforeAfter, data: str | None = None) -> list[str]:
     if facts.matched_threshold is not None:
         ties = f", flagging {facts.tied_share:.0%} of the rows tied there" if facts.tied_share else ""
         sentences.append(
-            f"“Threshold only” is the baseline with its threshold moved to {facts.matched_threshold:.12g}{ties}, which "
-            f"gives both the same overall recall, {1 - facts.overall.false_negative_rate.after:.1%}. The change at "
-            "equal recall is measured from there."
+            f"“Threshold only” is the “before” model with its threshold moved to {facts.matched_threshold:.12g}{ties}, "
+            f"which gives both the same overall recall, {1 - facts.overall.false_negative_rate.after:.1%}. “Change at "
+            "equal recall” is “after” minus that: what moving the threshold does not explain."
         )
     return sentences
 
@@ -95,9 +95,9 @@ def remarks(facts: BeforeAfter, limit: int) -> list[str]:
     """How to read the tables of at most `limit` groups, and what they cannot give."""
     if facts.overall is None:
         return []
-    found = ["Changes of rates are in points. Ranges are paired 95% intervals, each for one figure alone."]
+    found = ["Changes of rates are in percentage points. Each range is the paired 95% interval of that one change."]
     if facts.matched_threshold is not None:
-        found[0] += " Those at equal recall allow for the luck in matching the threshold."
+        found[0] += " Those at equal recall include the uncertainty of the matched threshold."
     else:
         found.append("Rates at equal recall need the baseline's scores, and both positive and negative rows.")
     subject = one_line(" and ".join(facts.inferred), 60)
@@ -126,7 +126,9 @@ def tables(facts: BeforeAfter, limit: int) -> list[ChangeTable]:
     found = [
         ChangeTable("False positives", "The share of negative rows that are flagged.", columns[:], []),
         ChangeTable("Misses", "The share of positive rows that are not flagged.", columns[:], []),
-        ChangeTable("AUC", "How well the scores rank the rows, at any threshold. Higher is better.", columns[:3], []),
+        ChangeTable(
+            "AUC", "The chance that a positive row outscores a negative one. Higher is better.", columns[:3], []
+        ),
     ]
     for each in [facts.overall, *_shown(facts.groups, limit)]:
         mark = "~" * bool(facts.inferred and each.group is not None)

@@ -166,9 +166,23 @@ def _auc_measure(name: str, title: str, meaning: str) -> Measure:
 
 
 MEASURES = (
-    _auc_measure("subgroup_auc", "Subgroup AUC", "Within the group. If low, no threshold serves it well."),
-    _auc_measure("bpsn_auc", "BPSN AUC", "Its negatives against other positives. If low, expect false positives."),
-    _auc_measure("bnsp_auc", "BNSP AUC", "Its positives against other negatives. If low, expect false negatives."),
+    _auc_measure(
+        "subgroup_auc",
+        "Subgroup AUC",
+        "The group's positives against its own negatives. If low, no threshold serves it well.",
+    ),
+    _auc_measure(
+        "bpsn_auc",
+        "BPSN AUC",
+        "Background positive, subgroup negative: other rows' positives against the group's negatives. If low, expect "
+        "false positives in the group.",
+    ),
+    _auc_measure(
+        "bnsp_auc",
+        "BNSP AUC",
+        "Background negative, subgroup positive: other rows' negatives against the group's positives. If low, expect "
+        "misses in the group.",
+    ),
     Measure(
         "false_positive_rate",
         "False positives",
@@ -203,7 +217,7 @@ MEASURES = (
     Measure(
         "calibration_bias",
         "Calibration bias",
-        "Its mean score less its share of positive rows.",
+        "Its mean score minus its share of positive rows.",
         "rates",
         partial(_calibration, signed=True),
     ),

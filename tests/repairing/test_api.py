@@ -260,7 +260,7 @@ def test_a_zero_shot_model_is_repaired_from_its_prompts(method, backbones, promp
 def test_no_change_wins_where_no_group_is_behind(folder, rows, tmp_path):
     base, train = folder(skew=0.5), rows(300, 0.85, 0)
     train.loc[::9, "label"] = train.label[::9].map({"ok": "toxic", "toxic": "ok"})  # so that they do not look memorised
-    with pytest.warns(DebiasWarning, match="No change won"):
+    with pytest.warns(DebiasWarning, match="No fix was applied"):
         model = repair(base, train.assign(day=np.arange(300) // 2 % 2), group_column="day", verbose=False)
     model.save_pretrained(tmp_path / "out")
     assert changed_weights(base, tmp_path / "out") == set()
@@ -377,7 +377,7 @@ def test_the_command_keeps_the_recall_and_reports_the_errors_at_the_threshold(fl
         recorded = {each.group: getattr(each.false_positive_rate, when) for each in outcome.measurement.change.groups}
         assert recorded == pytest.approx(counted)
     for view in (result.stdout, (tmp_path / "r.html").read_text(), (tmp_path / "out" / "README.md").read_text()):
-        assert all(part in " ".join(view.split()) for part in ("False positives", "Misses", "AUC", "biases moved"))
+        assert all(part in " ".join(view.split()) for part in ("False positives", "Misses", "AUC", "thresholds tuned"))
 
 
 def test_labels_that_are_numbered_the_other_way_round_are_refused(folder, rows):

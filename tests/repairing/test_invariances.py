@@ -135,7 +135,7 @@ def test_depth_last_changes_no_other_layer(sentiment, recwarn):
 
 
 def test_terms_that_are_ignored_already_change_nothing(sentiment):
-    with pytest.warns(DebiasWarning, match="No change won"):
+    with pytest.warns(DebiasWarning, match="No fix was applied"):
         model = repair(sentiment, terms=["Atlantis", "Narnia", "Mordor"])
     assert not changed_weights(sentiment, model)
     assert not Report.of(model).invariances.figures[0].leaned

@@ -23,7 +23,7 @@ def test_a_saved_model_gives_its_report_and_a_page_without_rows(fit, reviews, tm
     assert "&lt;b&gt;[old]" in page
     assert "<b>[old]</b>" in str(report)
     for view in (page, card, " ".join(str(report).split())):
-        assert "with only its biases moved" in view
+        assert "with only its thresholds tuned" in view
         assert not any(text in view for text in train["text"])
     with pytest.raises(InputError, match="--overwrite"):
         report.save_html(tmp_path / "page.html")

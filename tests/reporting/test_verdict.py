@@ -59,7 +59,7 @@ def test_a_coin_gives_a_plain_classifier_and_no_claim(fit, reviews, tmp_path):
     assert "# A text classifier\n" in (tmp_path / "README.md").read_text()
     found = model.config.fit_settings["verdict"]
     assert "show no shortcut" in found["change"]
-    assert "with only its biases moved" in found["measured"]
+    assert "with only its thresholds tuned" in found["measured"]
     assert ("a gain" in found["measured"], "holds" in found["next_step"], found["expected"]) == (False, False, "")
 
 
