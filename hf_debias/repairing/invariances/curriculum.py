@@ -15,7 +15,7 @@ from hf_debias.repairing.student import Bundle
 # Families of each invariance. Several invariances share twice as many.
 SYNTHETIC, HOSTILE, OF_ROWS = 400, 350, 1200
 ROW_CHARACTERS = 120_000
-POSITIVES_WEIGHT = 2.0
+POSITIVES_WEIGHT, CLOSE_CALLS_WEIGHT = 2.0, 3.0
 # Unedited texts, for each synthetic one.
 ANCHORS = 0.8
 FIRST_SHARE = 0.65
@@ -64,7 +64,7 @@ class Curriculum:
             count = round(ANCHORS * sum(len(each.edited) for each in families if each.role is Role.BESIDE_THE_POINT))
             rows = pool.within(unedited, count * 3 // 4, _ANCHOR_CHARACTERS * count)
             anchors = [pool.inputs[row] for row in rows]
-            anchors += [material.ordinary(random, vocabulary) for _ in range(max(count // 4, count - 2 * len(rows)))]
+            anchors += _synthetic(max(count // 4, count - 2 * len(rows)), material, vocabulary, goals, random)
             weights = (POSITIVES_WEIGHT if goals.holds_positive(family) else 1.0 for family in families)
             taught = map(Bundle, (family.edited for family in families), goals.targets(families), weights)
             bundles.append([*taught, *_held_to_own(anchors, goals)])
@@ -91,7 +91,19 @@ def _vocabulary(tokenizer: Any, editors: Sequence[Editor]) -> list[str]:
     return [word for word in tokens if word.isalpha() and len(word) > 2 and not finder.mentions(word)]
 
 
+def _synthetic(count: int, material: Material, vocabulary: list[str], goals: Goals, random: Random) -> list[Texts]:
+    """Where no class is the resting one, half are close calls, which are the first to change."""
+    texts = [material.ordinary(random, vocabulary) for _ in range(count * (2 if goals.resting is None else 1))]
+    if goals.resting is not None or not count:
+        return texts
+    doubt = (goals.readout.scores(goals.score(texts)) - 0.5).abs().amin(1)
+    closest = set(doubt.argsort()[: count // 2].tolist())
+    chosen = sorted(range(len(texts)), key=lambda index: index not in closest)[:count]
+    return [texts[index] for index in chosen]
+
+
 def _held_to_own(rows: list[Texts], goals: Goals) -> list[Bundle]:
     rows = sorted(rows, key=lambda texts: sum(map(len, texts)))
     starts, logits = range(0, len(rows), FAMILY_SIZE), goals.score(rows)
-    return [Bundle(rows[start : start + FAMILY_SIZE], logits[start : start + FAMILY_SIZE]) for start in starts]
+    weight = CLOSE_CALLS_WEIGHT if goals.resting is None else 1.0
+    return [Bundle(rows[start : start + FAMILY_SIZE], logits[start : start + FAMILY_SIZE], weight) for start in starts]
