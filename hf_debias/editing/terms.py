@@ -36,7 +36,6 @@ _LONGER_NAMES = (
     "South {}", "New {}", "the {} Republic", "North {}", "the {} Islands", "the United {}", "San {}", "East {}",
     "the Kingdom of {}", "Costa {}", "Great {}", "El {}", "the States of {}", "{} Coast", "West {}", "Saint {}",
 )  # fmt: skip
-_HELD_OUT_NAMES = ("Upper {}", "the Federation of {}", "Port {}", "Central {}", "the {} Union", "Santa {}")
 _OF_PEOPLE = re.compile(r" (people|persons?)$")
 
 
@@ -100,12 +99,12 @@ def parse_terms(words: Sequence[str], title: str = "", kind: Kind | None = None)
     return list({term.text.casefold(): term for term in terms}.values())
 
 
-def longer_names(terms: Sequence[Term], random: Random, *, held_out: bool) -> list[Term]:
+def longer_names(terms: Sequence[Term], random: Random) -> list[Term]:
     """Made-up places of several words, such as "New Peru". Lists have few of them, and a model reads them otherwise."""
     places = [term.text for term in terms if term.kind is Kind.PLACE and " " not in term.text]
     names = (
         form.format(random.choice(places))
-        for form in (_HELD_OUT_NAMES if held_out else _LONGER_NAMES)[: len(places) // 2]
+        for form in _LONGER_NAMES[: len(places) // 2]
     )
     return [_guessed(name, Kind.PLACE) for name in names]
 

@@ -22,8 +22,9 @@ Scorer = Callable[[Sequence[Texts]], Tensor]
 IGNORED_SPREAD, IGNORED_TERM = 0.03, 0.1
 # A fix cuts the spread by so much, and that of a cheaper fix by the second share.
 LEAST_REDUCTION, LEAST_LEAD = 0.25, 0.1
-# Of ordinary predictions, so many may change. More may where the edits flip over twice as many.
-MOST_CHANGED = 0.05
+# Of ordinary predictions, so many may change, or so many more than under a cheaper fix. Each flip that a fix removes
+# allows half a change instead.
+MOST_CHANGED, FURTHER_CHANGED = 0.05, 0.005
 MOST_LOST = 0.03
 _FEWEST_OF_A_TERM = 4
 _Z = 1.96
@@ -164,19 +165,17 @@ class Standing:
 
     Attributes:
         sensitivities: By invariance.
-        longer_names: On further families, whose terms have several words.
         ordinary: Its decisions on rows that have no term, [n, decisions].
         caught: Whether it catches each positive that has a term, [m].
     """
 
     sensitivities: dict[str, Sensitivity]
-    longer_names: Sensitivity
     ordinary: Tensor
     caught: Tensor
 
     def leaves_gap(self, names: Sequence[str]) -> bool:
         """Whether these invariances' edits may matter still, so that a costlier fix is worth trying."""
-        parts = [self.longer_names, *(self.sensitivities[name] for name in names)]
+        parts = [self.sensitivities[name] for name in names]
         return any(each.leans or each.largest.value > IGNORED_SPREAD for each in parts)
 
     def changed_from(self, other: "Standing") -> Tensor:
@@ -191,11 +190,12 @@ class Standing:
         """
         names = [name for name, each in base.sensitivities.items() if each.leans]
         own, rival, old = (
-            Sensitivity.pooled([each.longer_names, *map(each.sensitivities.__getitem__, names)])
+            Sensitivity.pooled([each.sensitivities[name] for name in names])
             for each in (self, incumbent, base)
         )
         lost = mean_interval(base.caught.float() - self.caught.float())
-        allowed = max(MOST_CHANGED, float((old.flips - own.flips).mean()) / 2)
+        slack, removed = MOST_CHANGED if incumbent is base else FURTHER_CHANGED, (rival.flips - own.flips).mean()
+        allowed = mean_interval(incumbent.changed_from(base)).value + max(slack, float(removed) / 2)
         gains = own.is_below(old, cost, LEAST_REDUCTION) and own.is_below(rival, cost, LEAST_LEAD)
         reasons = {
             "invariance": self.breaks(base),

@@ -157,12 +157,14 @@ class DeepFacts:
 
     Attributes:
         stand_in: Whether a plain head stood in for the model, which seemed to have been trained on the rows.
+        trained_on: Whether it seemed so, stand-in or not.
         race: The teacher's, against that head or else the last layer's winner.
         student: None if the teacher lost, or training diverged.
         unlabelled: How many rows without a label it learned from.
     """
 
     stand_in: bool
+    trained_on: bool
     race: Race
     student: StudentFacts | None = None
     unlabelled: int = 0
@@ -172,7 +174,7 @@ class DeepFacts:
         """The facts as JSON held them."""
         if student := data["student"]:
             student = StudentFacts(**student | {key: Figures(**student[key]) for key in ("rival", "own")})
-        return cls(data["stand_in"], Race.from_dict(data["race"]), student, data["unlabelled"])
+        return cls(data["stand_in"], data["trained_on"], Race.from_dict(data["race"]), student, data["unlabelled"])
 
 
 @dataclass(frozen=True)

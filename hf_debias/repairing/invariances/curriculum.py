@@ -44,7 +44,7 @@ class Curriculum:
         for editor in editors:
             held = held_out[editor.name]
             kept = [term for term in editor.terms if term not in held]
-            kept += longer_names(kept, random, held_out=False)
+            kept += longer_names(kept, random)
             # The terms that come late get as many turns as the others in all.
             for families, terms, part in zip(
                 stages, (kept, kept + 4 * held), (first_share, 1 - first_share), strict=True

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hf_debias.editing.families import FAMILY_SIZE, Editor, Family, Material
 from hf_debias.editing.swapping import Texts
-from hf_debias.editing.terms import Term, longer_names
+from hf_debias.editing.terms import Term
 from hf_debias.judging.edits import Readout, Scorer, Sensitivity, Standing
 from hf_debias.repairing.invariances.goals import Goals
 from hf_debias.repairing.invariances.pool import Pool
@@ -95,8 +95,7 @@ class Trial:
         caught = self.goals.flags(score(self._hostile))
         if rows := self._positives_with_terms:
             caught = torch.cat([caught, pool.margins(rows, score([pool.inputs[row] for row in rows])) > 0])
-        longer = Sensitivity.of(self._longer_names, score, self.readout)
-        return Standing(sensitivities, longer, self.readout.decide(score(self.ordinary)), caught)
+        return Standing(sensitivities, self.readout.decide(score(self.ordinary)), caught)
 
     def sensitivities(self, families: dict[str, list[Family]], score: Scorer) -> dict[str, Sensitivity]:
         """Of each invariance that has any of these families."""
@@ -131,17 +130,6 @@ class Trial:
             if choice.positive is not None and output in choice.outputs[choice.positive]:
                 return [row for row in self.labelled if pool.truths[row, index] == choice.positive]
         return []
-
-    @cached_property
-    def _longer_names(self) -> list[Family]:
-        """Names of several words are the hardest to mend, so they get families of their own, beside a plain term."""
-        material, random, families = self.goals.pool.material(held_out=True), Random(self.goals.pool.seed), []
-        for editor in self.editors:
-            longer = [term for term in editor.terms if " " in term.text]
-            if longer := longer + longer_names(editor.terms, random, held_out=True):
-                terms = longer + random.sample(editor.terms, min(len(editor.terms), len(longer) // 2 + 1))
-                families += islice(editor.sentences(material, terms, random), FAMILIES // 2)
-        return families
 
     @cached_property
     def _hostile(self) -> list[Texts]:
