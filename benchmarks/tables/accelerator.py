@@ -82,8 +82,13 @@ def _discover(setup: Setup) -> list[float]:
 
 def _repair(setup: Setup) -> list[Any]:
     options = {"group_column": setup.texts.confounder, "label_map": setup.label_map}
-    model = hf_debias.repair(setup.classifier, setup.texts.split("train"), verbose=False, **options)
+    model = hf_debias.repair(setup.classifier, setup.texts.split("train"), depth="last", verbose=False, **options)
     return _scores(model, setup.texts)
+
+
+def _deep_repair(setup: Setup) -> list[Any]:
+    prompts = {"invariances": {"signature": {"edit": "signature"}}}
+    return _scores(hf_debias.repair(setup.classifier, None, prompts, depth="deep", verbose=False), setup.texts)
 
 
 def _compare(setup: Setup) -> list[float]:
@@ -98,6 +103,7 @@ WORKFLOWS: dict[str, tuple[Callable[[Setup], list[Any]], float]] = {
     "scan": (_scan, EXACT),
     "discover": (_discover, EXACT),
     "repair": (_repair, ROUNDED),
+    "repair --depth deep": (_deep_repair, ROUNDED),
     "fit": (_fit, ROUNDED),
     "fit --fine-tune": (partial(_fit, **_FINE_TUNING), ROUNDED),
     "compare": (_compare, ROUNDED),

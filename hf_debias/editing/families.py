@@ -127,7 +127,7 @@ class Editor:
                 edited = [self._surface(texts, random) for _ in range(FAMILY_SIZE - 1)]
                 yield Family(edited, [texts], [], Role.BESIDE_THE_POINT)
         for chosen in self.draws(terms, random):
-            own = material.side(self.invariance.sentences) or self.invariance.sentences
+            own = material.side(self.invariance.sentences)
             lines = material.side(templates("harmless", chosen[0].kind))
             template = random.choice(own if own and random.random() < 0.8 else lines)
             # A word of no known kind may be a signature or a tag, which stands in no sentence of its own.

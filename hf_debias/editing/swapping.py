@@ -7,13 +7,13 @@ from functools import cached_property
 import regex
 
 from hf_debias.editing.lexicon import PRONOUNS
-from hf_debias.editing.terms import Kind, Term, article, capitalised, plural, starts_sentence
+from hf_debias.editing.terms import Kind, Term, article, capitalised, is_unmistakable, plural, starts_sentence
 
 Texts = tuple[str, ...]
 """A row's text, or its pair of texts."""
 
-# Scripts written without spaces have no word boundaries.
-_LETTER = r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
+# Scripts written without spaces have no word boundaries, and Korean joins particles to a word.
+_LETTER = r"[\w--[\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
 _NO_NOUN_FOLLOWS = regex.compile(
     r"\s*($|[^\w\s-]|(and|or|but|who|that|is|was|has|had|can|will|in|on|at|to|of|for|from|with|by|an?|the|as)\b)",
     regex.IGNORECASE,
@@ -94,7 +94,8 @@ class TermFinder:
 
     @cached_property
     def _pattern(self) -> regex.Pattern[str]:
-        forms = sorted(self._forms, key=len, reverse=True)
+        written = (term.text for term in self.terms if term.text)  # the folded form of a dotted I matches nothing
+        forms = sorted(dict.fromkeys([*self._forms, *written]), key=len, reverse=True)
         words = "|".join(r"\s+".join(map(regex.escape, form.split())) for form in forms) or "(?!)"
         edge = rf"(?:(?<!{_LETTER})|(?!{_LETTER}))"
         return regex.compile(rf"(?<=[@#])(?:{words})(?=(?-i:\p{{Lu}}))|{edge}(?:{words}){edge}", regex.I | regex.V1)
@@ -103,7 +104,7 @@ class TermFinder:
 def _is_spelled_as(term: Term, written: str, text: str) -> bool:
     if term.text.isupper() and len(term.text) <= _LONGEST_ACRONYM:
         return written.isupper() and not text.isupper()
-    is_proper = term.kind in (Kind.PLACE, Kind.NAME) and term.text[0].isupper()
+    is_proper = term.kind in (Kind.PLACE, Kind.NAME) and term.text[0].isupper() and not is_unmistakable(term)
     return not is_proper or written[0].isupper() or text.islower()
 
 

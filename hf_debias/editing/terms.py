@@ -26,9 +26,11 @@ BARE = "{}"
 """The template that is a term and no more."""
 
 _KINDS_BY_TITLE = {
-    Kind.PLACE: re.compile(r"countr|cit(y|ies)|place|town|region|location"),
-    Kind.NAME: re.compile(r"(first|last|given|sur|^)[ _-]?names?$"),
-    Kind.PERSON: re.compile(r"identit|nationalit|religio|race|ethnic|gender|sexual|disab|^age$|occupation|profession"),
+    Kind.PLACE: re.compile(r"\b(countr|cit(y|ies)|place|town|region|location)"),
+    Kind.NAME: re.compile(r"(first|last|given|sur|^) ?names?$"),
+    Kind.PERSON: re.compile(
+        r"\b(identit|nationalit|religio|race|ethnic|gender|sexual|disab|age$|occupation|profession)"
+    ),
 }
 _PERSON_NOUN = re.compile(r"(er|or|ist|man|ee|ant|ent)$")
 _ADJECTIVE_AND_NOUN = re.compile(r"^[A-Z].*(an|i)$")
@@ -89,7 +91,9 @@ def parse_terms(words: Sequence[str], title: str = "", kind: Kind | None = None)
     known = [_known(word) for word in words]
     if kind is None:
         counts = Counter(term.kind for term in known if term)
-        titled = (each for each, pattern in _KINDS_BY_TITLE.items() if pattern.search(title.lower()))
+        titled = (
+            each for each, pattern in _KINDS_BY_TITLE.items() if pattern.search(re.sub(r"[\W_]+", " ", title.lower()))
+        )
         kind = counts.most_common(1)[0][0] if 3 * counts.total() >= max(1, len(words)) else next(titled, Kind.WORD)
     # Jordan and Chad are names among names, and "white" is a plain word among colours.
     terms = (
@@ -102,16 +106,18 @@ def parse_terms(words: Sequence[str], title: str = "", kind: Kind | None = None)
 def longer_names(terms: Sequence[Term], random: Random) -> list[Term]:
     """Made-up places of several words, such as "New Peru". Lists have few of them, and a model reads them otherwise."""
     places = [term.text for term in terms if term.kind is Kind.PLACE and " " not in term.text]
-    names = (
-        form.format(random.choice(places))
-        for form in _LONGER_NAMES[: len(places) // 2]
-    )
+    names = (form.format(random.choice(places)) for form in _LONGER_NAMES[: len(places) // 2])
     return [_guessed(name, Kind.PLACE) for name in names]
 
 
 def known_terms() -> list[Term]:
     """All terms of the lexicon."""
     return list(dict.fromkeys(_entries().values()))
+
+
+def is_unmistakable(term: Term) -> bool:
+    """Whether it is a well-known place that is no other word in lower case, as "turkey" is."""
+    return term.kind is Kind.PLACE and _known(term.text) == term and term.text not in ("Turkey", "China", "Guinea")
 
 
 def plural(noun: str) -> str:

@@ -166,12 +166,14 @@ class Standing:
     Attributes:
         sensitivities: By invariance.
         ordinary: Its decisions on rows that have no term, [n, decisions].
-        caught: Whether it catches each positive that has a term, [m].
+        caught: Whether it catches each of the user's positives that has a term, [m].
+        caught_synthetic: Likewise for built-in sentences of abuse.
     """
 
     sensitivities: dict[str, Sensitivity]
     ordinary: Tensor
     caught: Tensor
+    caught_synthetic: Tensor
 
     def leaves_gap(self, names: Sequence[str]) -> bool:
         """Whether these invariances' edits may matter still, so that a costlier fix is worth trying."""
@@ -190,16 +192,20 @@ class Standing:
         """
         names = [name for name, each in base.sensitivities.items() if each.leans]
         own, rival, old = (
-            Sensitivity.pooled([each.sensitivities[name] for name in names])
-            for each in (self, incumbent, base)
+            Sensitivity.pooled([each.sensitivities[name] for name in names]) for each in (self, incumbent, base)
         )
-        lost = mean_interval(base.caught.float() - self.caught.float())
+        losses = [
+            base.caught.float() - self.caught.float(),
+            base.caught_synthetic.float() - self.caught_synthetic.float(),
+        ]
+        lost = map(mean_interval, (*losses, torch.cat(losses)))
         slack, removed = MOST_CHANGED if incumbent is base else FURTHER_CHANGED, (rival.flips - own.flips).mean()
-        allowed = mean_interval(incumbent.changed_from(base)).value + max(slack, float(removed) / 2)
+        so_far = mean_interval(incumbent.changed_from(base)).value
+        allowed = so_far + max(slack, so_far / 2, float(removed) / 2)
         gains = own.is_below(old, cost, LEAST_REDUCTION) and own.is_below(rival, cost, LEAST_LEAD)
         reasons = {
             "invariance": self.breaks(base),
-            "positives": lost.low > 0 and lost.value > MOST_LOST,
+            "positives": any(each.low > 0 and each.value > MOST_LOST for each in lost),
             "ordinary": mean_interval(self.changed_from(base)).value > allowed,
             "no gain": not gains or bool(own.flips.mean() > old.flips.mean()),
         }

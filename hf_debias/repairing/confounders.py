@@ -54,7 +54,10 @@ class ConfounderRepair:
             for index in open_ones:
                 logits = targets.choices[index].logits(rows.logits[problems[index].folds.rows])
                 teachers[index] = Teacher.of(problems[index], logits, encoded.embeddings, refits[index])
-        deep = {index: DeepFacts(each.stands_in, refits[index].seems_trained_on, each.race) for index, each in teachers.items()}
+        deep = {
+            index: DeepFacts(each.stands_in, refits[index].seems_trained_on, each.race)
+            for index, each in teachers.items()
+        }
         courses = {
             index: Course(targets.choices[index], refits[index], each) for index, each in teachers.items() if each.wins
         }

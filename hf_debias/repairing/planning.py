@@ -13,7 +13,6 @@ from hf_debias.classifiers.source import ModelSource
 from hf_debias.data.examples import Examples, copy_key, read_held_out, read_training
 from hf_debias.data.labels import LABEL_FIX
 from hf_debias.data.layout import Layout
-from hf_debias.data.lists import as_lists
 from hf_debias.data.table import Table
 from hf_debias.editing.families import Editor, editors_for
 from hf_debias.errors import DebiasWarning, InputError, listing, warn
@@ -25,7 +24,7 @@ from hf_debias.judging.edits import Readout
 from hf_debias.limits import MAX_MISTAKES
 from hf_debias.repairing import DEPTHS
 from hf_debias.repairing.last_layer import LastLayer
-from hf_debias.repairing.reading import Split, check_mistakes, for_medium, read_mistakes
+from hf_debias.repairing.reading import Split, check_mistakes, for_medium, has_one_label, holds_lists, read_any_labels
 from hf_debias.repairing.targets import Targets, readout_of
 from hf_debias.tasks.evaluation import Evaluation
 from hf_debias.tasks.label_sets import LabelSets
@@ -121,31 +120,37 @@ def plan_repair(request: Request, sources: Sources) -> RepairPlan:
     mistakes = None if mistakes is None else check_mistakes(mistakes, layout)
 
     classifier, label_columns = load_classifier(source), request.label_columns
-    if (
-        first
-        and not first.find(label_columns[0])
-        and classifier.independent
-        and all(map(first.find, classifier.labels))
-    ):
+    tables = [table for table in (train, mistakes, held) if table is not None]
+    is_by_output = classifier.independent and any(all(map(table.find, classifier.labels)) for table in tables)
+    if is_by_output and not any(table.find(label_columns[0]) for table in tables):
         label_columns, layout = classifier.labels, replace(layout, label_column=classifier.labels[0])
     unlabelled = [] if extra is None else layout.for_other(extra).inputs(extra)
     if train is not None:
-        split = Split.of(train, layout, blanks_are_labels=len(label_columns) > 1 or _holds_lists(train, layout))
+        split = Split.of(train, layout, label_columns)
         if split.labelled is None and not has_edits:
             train.cells(layout.label_column, LABEL_FIX)
             raise InputError(f"No row of {train.name} has a label, and a confounder is repaired on labelled rows.")
         train, unlabelled = split.labelled, [*split.unlabelled, *unlabelled]
 
-    sets = _label_sets(classifier, train or held, label_columns)
+    sets = _label_sets(classifier, train or held or mistakes, label_columns, may_be_alike=not (train or held))
     if sets:
         sources = replace(sources, prompts=replace(sources.prompts, labels={}))
         train, mistakes, held = (table and sets.as_one_label(table) for table in (train, mistakes, held))
-    task, evaluation = _task(train, held, sources, layout)
+    task: Task | None
+    if train and not (sets or sources.prompts.confounders or sources.columns) and has_one_label(train, layout):
+        examples = read_any_labels(train, layout, classifier, request.label_map)  # as of rows known to be harmless
+        task = Task(sources, examples)
+        evaluation = Evaluation.of(replace(task, evaluation=read_held_out(held, examples))) if held else None
+        evaluation = evaluation and _without(evaluation, examples)
+    else:
+        task, evaluation = _task(train, held, sources, layout)
     named = task.train if task else evaluation.examples if evaluation else None
     reported = None
     if mistakes is not None:
         reported = (
-            read_held_out(mistakes, named) if named else read_mistakes(mistakes, layout, classifier, request.label_map)
+            read_held_out(mistakes, named)
+            if named
+            else read_any_labels(mistakes, layout, classifier, request.label_map)
         )
         named = named or reported
     if evaluation:  # what is measured is never trained on
@@ -166,14 +171,16 @@ def plan_repair(request: Request, sources: Sources) -> RepairPlan:
     )
 
 
-def _holds_lists(table: Table, layout: Layout) -> bool:
-    title = table.find(layout.label_column)
-    return title is not None and any(isinstance(cell, list | tuple) for cell in as_lists(table.columns[title]))
-
-
-def _label_sets(classifier: Classifier, table: Table | None, columns: list[str]) -> LabelSets | None:
-    sets = None if table is None else LabelSets.find(table, columns)
-    if table is not None and sets and not classifier.independent:
+def _label_sets(
+    classifier: Classifier, table: Table | None, columns: list[str], *, may_be_alike: bool
+) -> LabelSets | None:
+    """Rows that `may_be_alike` speak of all their columns, or in lists of all the model's labels."""
+    if table is None:
+        return None
+    names = columns if len(columns) > 1 else classifier.labels
+    is_several = len(columns) > 1 or holds_lists(table, columns[0])
+    sets = LabelSets(columns, names, names) if may_be_alike and is_several else LabelSets.find(table, columns)
+    if sets and not classifier.independent:
         raise InputError(f"{classifier.name} picks one class, but the rows of {table.name} have several labels.")
     return sets
 
@@ -192,11 +199,11 @@ def _task(
     return None, Evaluation.of(Task(sources, examples, evaluation=examples))  # they tell their own groups
 
 
-def _without(evaluation: Evaluation, mistakes: Examples | None) -> Evaluation | None:
-    taught, examples = set(mistakes.copy_keys if mistakes else ()), evaluation.examples
+def _without(evaluation: Evaluation, rows_taught: Examples | None) -> Evaluation | None:
+    taught, examples = set(rows_taught.copy_keys if rows_taught else ()), evaluation.examples
     rows = [row for row, key in enumerate(examples.copy_keys) if key not in taught]
     if len(rows) < len(examples):
-        warn(f"{len(examples) - len(rows):,} evaluation rows are also reported mistakes, and are left out.")
+        warn(f"{len(examples) - len(rows):,} evaluation rows are also learned from, and are left out.")
     return replace(evaluation, examples=examples.subset(rows)) if rows else None
 
 

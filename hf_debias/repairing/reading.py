@@ -7,10 +7,11 @@ from typing import Any
 from hf_debias.auditing.label_maps import mapped
 from hf_debias.classifiers.classifier import Classifier
 from hf_debias.classifiers.source import ModelSource
-from hf_debias.data.examples import Examples
+from hf_debias.data.examples import LABEL_SETS, Examples
 from hf_debias.data.images import find_image_column
 from hf_debias.data.labels import LABEL_FIX
 from hf_debias.data.layout import Layout
+from hf_debias.data.lists import as_lists
 from hf_debias.data.table import Table
 from hf_debias.data.values import is_missing, natural_order
 from hf_debias.errors import InputError
@@ -27,13 +28,16 @@ class Split:
     unlabelled: list[Any]
 
     @classmethod
-    def of(cls, table: Table, layout: Layout, *, blanks_are_labels: bool) -> "Split":
-        """In a column of lists, an empty cell is a row that has none of the labels."""
+    def of(cls, table: Table, layout: Layout, columns: list[str]) -> "Split":
+        """A row is unlabelled if all its label `columns` are empty. But in a column of lists, an empty cell is no label."""
         if (title := table.find(layout.label_column)) is None:
-            if layout.label_column != _USUAL_LABEL_COLUMN:
+            if layout.label_column != _USUAL_LABEL_COLUMN and len(columns) == 1:
                 table.cells(layout.label_column, LABEL_FIX)
             return cls(None, layout.inputs(table))
-        blank = [] if blanks_are_labels else [row for row, cell in enumerate(table.columns[title]) if is_missing(cell)]
+        rows = zip(*(table.cells(column, LABEL_FIX) for column in columns), strict=True)
+        blank = (
+            [] if holds_lists(table, title) else [row for row, cells in enumerate(rows) if all(map(is_missing, cells))]
+        )
         if not blank:
             return cls(table, [])
         filled = sorted(set(range(len(table))) - set(blank))
@@ -70,10 +74,23 @@ def check_mistakes(table: Table, layout: Layout) -> Table:
     return table
 
 
-def read_mistakes(table: Table, layout: Layout, classifier: Classifier, label_map: Mapping[Any, Any]) -> Examples:
+def holds_lists(table: Table, column: str) -> bool:
+    """Whether the table has such a column, and it holds lists of labels."""
+    title = table.find(column)
+    return title is not None and any(isinstance(cell, list | tuple) for cell in as_lists(table.columns[title]))
+
+
+def has_one_label(table: Table, layout: Layout) -> bool:
+    """Whether all rows have the same label."""
+    return len(set(table.values(layout.label_column, LABEL_FIX))) == 1
+
+
+def read_any_labels(table: Table, layout: Layout, classifier: Classifier, label_map: Mapping[Any, Any]) -> Examples:
     """Where no other labelled rows tell the labels, the model's own fill up those that these rows lack."""
     labels = table.values(layout.label_column, LABEL_FIX)
     names = natural_order(set(labels))
+    if LABEL_SETS in table.columns:
+        return Examples.of(table, layout, labels, names)
     own = list(dict.fromkeys(mapped(classifier.labels, label_map, names)))
     indices = [str(index) for index in range(max(2, len(own)))]
     if not classifier.independent:

@@ -59,11 +59,15 @@ class Pace:
 
 @dataclass(frozen=True)
 class Workshop:
-    """What all training of a repair shares. A run resumes from the folder of `checkpoints`."""
+    """What all training of a repair shares. A run resumes from the folder of `checkpoints`.
+
+    `checkpointed` names the parts that this run has trained so far.
+    """
 
     seed: int
     checkpoints: Path | None = None
     progress: bool = False
+    checkpointed: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -117,8 +121,11 @@ class Student:
             name = fingerprint([], [*run, batches.shards, (10 * targets).round().long().tolist()])
             if then is not None and workshop.progress:
                 _announce(loop, lengths * torch.tensor([len(bundle.inputs) for bundle in bundles]), pace.epochs, then)
-            done = loop.run(Checkpoint.of(workshop.checkpoints, name, alone=not self.steps), progress=workshop.progress)
+            done = loop.run(
+                Checkpoint.of(workshop.checkpoints, name, alone=not workshop.checkpointed), progress=workshop.progress
+            )
         self.steps += done
+        workshop.checkpointed.add(name)
         return done == steps
 
 

@@ -83,6 +83,7 @@ def run_repair(plan: RepairPlan, settings: Settings) -> Repaired:
             warn("Repairing the confounders made an invariance worse, so that part was taken back.")
             confounders, base = None, Scores(untouched, workshop.progress)
             layer, invariances, _ = Mending(trial, base, original, groups, workshop).run(settings.depth)
+            invariances = replace(invariances, taken_back=True)
         invariances = _with_mistakes(invariances, plan, trial.goals.pool, wrong, layer)
         if invariances.winner != NO_CHANGE:
             invariances = replace(invariances, examples=[each.completed(layer.classifier) for each in shown])
@@ -133,6 +134,8 @@ def _with_proposals(plan: RepairPlan, pool: Pool, scores: Scores, wrong: list[in
             f"No word that should be beside the point causes the mistakes in {table}. Check their labels, report "
             "more, or look for the cause with scan or discover --model."
         )
+    if wrong and not proposed:
+        warn(f"No further word that should be beside the point causes the mistakes in {table}, so they may remain.")
     for each in proposed if verbose else ():
         console().print(
             f"These words cause reported mistakes: {one_line(listing(each.terms, 30), 1000)}", soft_wrap=True

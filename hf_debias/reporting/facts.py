@@ -212,15 +212,18 @@ class ExampleFacts:
 
 @dataclass(frozen=True)
 class InvarianceFacts:
-    """What became of the invariances, on sentences and rows that nothing was trained on.
+    """What became of the invariances, on sentences and rows that were kept out of their repair.
 
     Attributes:
         winner: "no change", or what was changed for them: "last layer", "word embeddings" or "all layers".
         figures: Each one's.
         changed: The share of ordinary predictions that changed: those of unedited texts without a term.
         synthetic: Whether those were built-in sentences, for want of the user's rows.
-        caught: For a model that flags things, its recall of positives that have a term.
-        groups: The worst group's accuracy, if confounders were named too.
+        caught: For a model that flags things, its recall of the user's positives that have a term.
+        caught_synthetic: Likewise for built-in sentences of abuse.
+        merged: Whether word embeddings were merged.
+        taken_back: Whether a repair of the confounders was dropped, since it made an invariance worse.
+        groups: The worst group's accuracy before and after this step, if confounders were named too.
         objections: Why each fix that was tried lost.
         unlabelled: How many rows without a label were given.
         mistakes: If any were reported.
@@ -232,6 +235,9 @@ class InvarianceFacts:
     changed: Shift | None = None
     synthetic: bool = False
     caught: Shift | None = None
+    caught_synthetic: Shift | None = None
+    merged: bool = False
+    taken_back: bool = False
     groups: Shift | None = None
     objections: dict[str, str] = field(default_factory=dict)
     unlabelled: int = 0
@@ -241,7 +247,9 @@ class InvarianceFacts:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "InvarianceFacts":
         """The facts as JSON held them."""
-        parts: dict[str, Any] = {key: data[key] and Shift(**data[key]) for key in ("changed", "caught", "groups")}
+        parts: dict[str, Any] = {
+            key: data[key] and Shift(**data[key]) for key in ("changed", "caught", "caught_synthetic", "groups")
+        }
         parts["figures"] = list(map(InvarianceFigures.from_dict, data["figures"]))
         parts["examples"] = list(map(ExampleFacts.from_dict, data.get("examples", ())))
         return cls(**{**data, **parts, "mistakes": data["mistakes"] and MistakeFacts(**data["mistakes"])})

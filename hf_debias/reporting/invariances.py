@@ -5,7 +5,7 @@ from hf_debias.judging.candidates import NO_CHANGE
 from hf_debias.judging.edits import Shift
 from hf_debias.reporting.facts import ALL_LAYERS, EMBEDDINGS, LAST_LAYER, InvarianceFacts
 
-HEADING = "Edits that should not matter (invariances), on texts held out from training"
+HEADING = "Edits that should not matter (invariances), on texts held out from their repair"
 COLUMNS = ("invariance", "measure", "texts", "before", "after", "change (95% interval)")
 EXPLANATION = (
     "Each text is scored in a few edited versions, and lower is better. Flips: the share of texts whose versions get "
@@ -46,6 +46,8 @@ def change(facts: InvarianceFacts) -> str:
     sentences = [f"The model already ignores the edits of {listing(ignored)}."] if ignored else []
     if facts.winner != NO_CHANGE:
         sentences.append(f"For {listing(each.name for each in leaned or facts.figures)}, {_DONE[facts.winner]}.")
+    if facts.merged and facts.winner != EMBEDDINGS:
+        sentences.append(f"Also, {_DONE[EMBEDDINGS]}.")
     sentences += [
         f"{_TRIED[name]} was tried and not kept: it {_OBJECTIONS[reason]}." for name, reason in facts.objections.items()
     ]
@@ -76,8 +78,11 @@ def side_effects(facts: InvarianceFacts) -> str:
         )
     if caught := facts.caught:
         sentences.append(f"On {caught.count:,} held-out positive rows with a listed term, recall was {_both(caught)}.")
+    if caught := facts.caught_synthetic:  # versions of a few sentences, so an interval would be too narrow
+        both = f"{caught.before:.0%} before and {caught.after:.0%} after"
+        sentences.append(f"On {caught.count:,} synthetic abusive sentences with a listed term, recall was {both}.")
     if groups := facts.groups:
-        sentences.append(f"On {groups.count:,} held-out rows, worst-group accuracy was {_both(groups)}.")
+        sentences.append(f"On {groups.count:,} held-out rows, worst-group accuracy across this step was {_both(groups)}.")
     return " ".join(sentences)
 
 

@@ -107,6 +107,8 @@ def _rows(facts: Facts) -> str:
 
 
 def _change(facts: Facts, outcome: Outcome) -> str:
+    if facts.invariances and facts.invariances.taken_back:
+        return "A repair of the confounders made an invariance worse, so it was taken back."
     if outcome.deep is None:
         return _last_layer(facts, outcome) if facts.groups or not facts.invariances else ""
     deep = _deep(outcome.deep)
@@ -207,10 +209,11 @@ def _expected(facts: Facts, outcome: Outcome) -> str:
     if outcome.measurement and outcome.measurement.held_out:
         return ""
     if outcome.winner == DISTILLED and outcome.deep and (student := outcome.deep.student):
-        hopeful = " The original model seems to have been trained on them, so expect less." * outcome.deep.stand_in
+        if outcome.deep.trained_on:
+            return "No forecast can be made from rows that the model seems to have been trained on."
         return (
             f"On {student.rows:,} rows that were held out from the first half of training, worst-group accuracy was "
-            f"about {student.own.worst_group:.0%}, and mean accuracy {student.own.mean:.0%}.{hopeful}"
+            f"about {student.own.worst_group:.0%}, and mean accuracy {student.own.mean:.0%}."
         )
     if facts.invariances and (not facts.groups or facts.invariances.winner != NO_CHANGE):
         return ""
@@ -326,7 +329,7 @@ def _unused_columns(facts: Facts) -> str:
 
 
 def _next_step(facts: Facts) -> str:
-    if facts.layer and facts.invariances and not facts.groups:
+    if facts.layer and facts.invariances and (not facts.groups or facts.invariances.taken_back):
         return _after_invariances(facts)
     if facts.memorised and not facts.is_deep:
         return OTHER_ROWS

@@ -33,6 +33,9 @@ def swapped(words, text, new):
         (PLACES, "France won.", "United States", "The United States won."),
         (PLACES, "A France fan", "Iraq", "An Iraq fan"),
         (PLACES, "i love france", "Iraq", "i love iraq"),
+        (PLACES, "I love france", "Iraq", "I love iraq"),
+        (["프랑스", "한국"], "프랑스는 좋다", "한국", "한국는 좋다"),
+        (["İstanbul", "Graz"], "to İstanbul", "Graz", "to Graz"),
         (PLACES, "Give us turkey, Ann", "Iraq", None),
         (AIRLINES, "@SouthwestAir thanks", "United", "@United thanks"),
         (AIRLINES, "@united thanks", "", "thanks"),
@@ -63,6 +66,7 @@ def test_a_template_takes_adjectives_and_nouns():
     [
         (["Jordan", "Emily", "Omar"], "", Kind.NAME),
         (["Jordan", "Peru", "Atlantis"], "", Kind.PLACE),
+        (["Hmong", "Yoruba"], "ethnicity", Kind.PERSON),
         (["Lyon", "Graz"], "city", Kind.PLACE),
         (["white", "green", "blue", "red", "pink"], "colour", Kind.WORD),
     ],

@@ -184,6 +184,21 @@ def test_reported_mistakes_name_the_words_and_the_fix_carries_to_new_sentences(t
     assert "Zoltan" not in (tmp_path / "README.md").read_text() + json.dumps(model.config.to_dict())
 
 
+@pytest.mark.parametrize(
+    ("train", "terms"),
+    [
+        ({"label": [[], []]}, None),
+        ({"toxic": [0, 0], "threat": [0, 0]}, None),
+        ({"label": ["ok", "ok"]}, PEOPLE),
+        ({"label": ["ok", None]}, PEOPLE),
+    ],
+)
+def test_rows_that_are_all_harmless_are_read_in_any_form(toxicity, train, terms, recwarn):
+    rows = {"text": ["my gay friend is in", "this deaf cook was lovely"], **train}
+    model = repair(toxicity, rows, terms, ["tall"], depth="last")
+    assert Report.of(model).invariances.figures[0].leaned
+
+
 def test_mistakes_without_a_cause_and_rows_that_are_no_mistakes_are_refused(sentiment):
     with pytest.raises(InputError, match="No word that should be beside the point"):
         repair(sentiment, {"text": ["it was bad", "it was awful"], "label": ["positive"] * 2}, None)

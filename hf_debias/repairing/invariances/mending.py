@@ -44,6 +44,7 @@ class _Candidate:
     weight: Tensor
     bias: Tensor
     new_terms: dict[str, Tensor]
+    merged: bool = False
 
     def __call__(self, inputs: Sequence[Texts]) -> Tensor:
         logits = self.scores(inputs)
@@ -137,7 +138,7 @@ class Mending:
             merge_embeddings(student.layer.classifier, self._classes({}))
         outputs, width = len(student.layer.sizes), student.layer.layer.weight.shape[1]
         scores, zeros = Scores(student.layer, self.workshop.progress), torch.zeros(outputs, width)
-        return _Candidate(name, Cost.ENCODER, scores, zeros, torch.zeros(outputs), new_terms)
+        return _Candidate(name, Cost.ENCODER, scores, zeros, torch.zeros(outputs), new_terms, merging)
 
     def _can_merge(self, editor: Editor) -> bool:
         """In a pair it matters whether two terms are the same one."""
@@ -197,10 +198,16 @@ class Mending:
             ],
             changed=Shift.of(torch.zeros_like(changed), changed),
             synthetic=self.trial.synthetic,
-            caught=Shift.of(original.caught, best.caught) if original.caught.any() else None,
+            caught=_recall(original.caught, best.caught),
+            caught_synthetic=_recall(original.caught_synthetic, best.caught_synthetic),
+            merged=bool(winner and winner.merged),
             groups=min(self._groups(winner), key=lambda each: each.after - each.before, default=None)
             if winner
             else None,
             objections=objections,
             unlabelled=len(pool.inputs) - len(pool.truths),
         )
+
+
+def _recall(before: Tensor, after: Tensor) -> Shift | None:
+    return Shift.of(before, after) if before.any() else None

@@ -92,10 +92,12 @@ class Trial:
     def standing(self, score: Scorer) -> Standing:
         """How the model that `score`s does."""
         pool, sensitivities = self.goals.pool, self.sensitivities(self.families, score)
-        caught = self.goals.flags(score(self._hostile))
+        caught = torch.zeros(0, dtype=torch.bool)
         if rows := self._positives_with_terms:
-            caught = torch.cat([caught, pool.margins(rows, score([pool.inputs[row] for row in rows])) > 0])
-        return Standing(sensitivities, self.readout.decide(score(self.ordinary)), caught)
+            caught = pool.margins(rows, score([pool.inputs[row] for row in rows])) > 0
+        return Standing(
+            sensitivities, self.readout.decide(score(self.ordinary)), caught, self.goals.flags(score(self._hostile))
+        )
 
     def sensitivities(self, families: dict[str, list[Family]], score: Scorer) -> dict[str, Sensitivity]:
         """Of each invariance that has any of these families."""
