@@ -29,7 +29,7 @@ class Split:
 
     @classmethod
     def of(cls, table: Table, layout: Layout, columns: list[str]) -> "Split":
-        """A row is unlabelled if all its label `columns` are empty. But in a column of lists, an empty cell is no label."""
+        """A row is unlabelled if all its label `columns` are empty, unless that is one column of lists."""
         if (title := table.find(layout.label_column)) is None:
             if layout.label_column != _USUAL_LABEL_COLUMN and len(columns) == 1:
                 table.cells(layout.label_column, LABEL_FIX)

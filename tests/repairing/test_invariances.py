@@ -52,9 +52,11 @@ def trained(folder, score, config):
         texts = list(map(" ".join, rows))
         targets = torch.tensor([float(score(set(row))) for row in rows])
         logits = model(**tokenizer(texts, padding=True, return_tensors="pt")).logits
-        (logits[:, 1] - logits[:, 0] if "problem_type" not in config else logits[:, 0]).sub(
-            targets
-        ).square().mean().backward()
+        if "problem_type" in config:  # the second output follows the first, and never says yes
+            errors = logits - torch.stack([targets, targets / 8 - 4], 1)
+        else:
+            errors = logits[:, 1] - logits[:, 0] - targets
+        errors.square().mean().backward()
         optimizer.step()
         optimizer.zero_grad()
     model.save_pretrained(folder)
