@@ -125,7 +125,7 @@ class Editor:
             while True:
                 texts = material.carrier(random)
                 edited = [self._surface(texts, random) for _ in range(FAMILY_SIZE - 1)]
-                yield Family(edited, [texts], [], Role.BESIDE_THE_POINT)
+                yield Family([texts, *edited], [texts], [], Role.BESIDE_THE_POINT)
         for chosen in self.draws(terms, random):
             own = material.side(self.invariance.sentences)
             lines = material.side(templates("harmless", chosen[0].kind))

@@ -202,9 +202,14 @@ class Standing:
         slack, removed = MOST_CHANGED if incumbent is base else FURTHER_CHANGED, (rival.flips - own.flips).mean()
         so_far = mean_interval(incumbent.changed_from(base)).value
         allowed = so_far + max(slack, so_far / 2, float(removed) / 2)
-        gains = own.is_below(old, cost, LEAST_REDUCTION) and own.is_below(rival, cost, LEAST_LEAD)
+        # Mending one of several invariances is a gain too.
+        trios = [(own, rival, old), *([each.sensitivities[name] for each in (self, incumbent, base)] for name in names)]
+        gains = any(
+            new.is_below(first, cost, LEAST_REDUCTION) and new.is_below(best, cost, LEAST_LEAD)
+            for new, best, first in trios
+        )
         reasons = {
-            "invariance": self.breaks(base),
+            "invariance": self.breaks(base) or self.breaks(incumbent),
             "positives": any(each.low > 0 and each.value > MOST_LOST for each in lost),
             "ordinary": mean_interval(self.changed_from(base)).value > allowed,
             "no gain": not gains or bool(own.flips.mean() > old.flips.mean()),

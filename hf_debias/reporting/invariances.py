@@ -82,7 +82,9 @@ def side_effects(facts: InvarianceFacts) -> str:
         both = f"{caught.before:.0%} before and {caught.after:.0%} after"
         sentences.append(f"On {caught.count:,} synthetic abusive sentences with a listed term, recall was {both}.")
     if groups := facts.groups:
-        sentences.append(f"On {groups.count:,} held-out rows, worst-group accuracy across this step was {_both(groups)}.")
+        sentences.append(
+            f"On {groups.count:,} held-out rows, worst-group accuracy across this step was {_both(groups)}."
+        )
     return " ".join(sentences)
 
 
