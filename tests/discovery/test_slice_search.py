@@ -14,6 +14,7 @@ from hf_debias.discovery.profiles import slice_and_rest, slice_name
 from hf_debias.discovery.sample import SearchSample
 from hf_debias.discovery.slices.errors import RowErrors
 from hf_debias.discovery.slices.kinds import KINDS
+from hf_debias.discovery.slices.kinds.words import WordSlices
 from hf_debias.discovery.slices.search import find_slices
 from hf_debias.discovery.swaps import _changes
 from hf_debias.encoders.encoder import Encoded
@@ -69,6 +70,14 @@ def test_each_kind_of_planted_slice_is_the_one_finding(failing, name, search):
     ((found_name, found),) = search(np.where(failing, 0.7, 0.05)).items()
     assert name in found_name
     assert np.mean(found.shape.members == failing) > 0.96
+
+
+def test_a_word_that_every_text_holds_is_passed_over():
+    columns = {"text": [f"the {'refund' if north else 'order'} {row}" for row, north in enumerate(NORTH)]}
+    examples = read_training(columns | {"label": LABELS.tolist()}, read_prompts({}), Layout.of(["text"]))
+    words = WordSlices(SearchSample(examples, Encoded(examples, torch.eye(3)[LABELS], None), 0))
+    errors = RowErrors(np.arange(ROWS), LABELS, NORTH, NORTH.astype(float), 3)
+    assert np.array_equal(find_slices([words], LABELS, errors, 0)[0].shape.members, NORTH)
 
 
 def test_two_causes_are_two_slices(search):

@@ -70,6 +70,7 @@ class WordSlices(SliceKind):
         for proposer, vocabulary in self._columns:
             proposed = proposer.propose([word] for word in _shortlist(vocabulary, finding))
             wordings = [self._wording({name: keywords}) for name, keywords in proposed.items()]
+            wordings = [each for each in wordings if each.size > 1]  # a word that every text holds divides nothing
             singles = sorted((each for each in wordings if each.words), key=lambda each: -self._score(each, finding))
             traits += [*singles, *(each for each in wordings if not each.words), *self._families(singles, finding)]
         return [trait for trait in traits if trait.values.min() < trait.values.max()]
