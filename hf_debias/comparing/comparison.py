@@ -155,8 +155,9 @@ class Comparison:
         return Group(
             f"Accuracy and gaps in percent on {self.count:,} evaluation rows, {seeds}",
             table,
-            "\nSpread is the worst group's standard deviation over the seeds. Gap is mean less worst group; the other "
-            "two are the equal opportunity and equalized odds gaps.",
+            "\nSpread is the worst group's standard deviation over the seeds. Gap is mean minus worst group; the other "
+            "two are the equal opportunity and equalized odds gaps. The method biases-only is a plain classifier with "
+            "only its thresholds tuned for the worst group: it removes no shortcut, so a fix has to beat it.",
             f"Rows in the smallest group: {self.smallest_group:,}, "
             f"{noise if self.smallest_group >= SMALL_GROUP else 'too few to rank the methods by'}. "
             "Confirm your choice on other rows.",

@@ -20,7 +20,9 @@ def describe(record: dict[str, Any]) -> RenderableType:
     parts: list[RenderableType] = [f"Method: {record['method']}, from the prompts{images}"]
     for name, scores in record.get("attribute_bias", {}).items():
         figures = ", ".join(f"{role.replace('_', ' ')} {score:.2f}" for role, score in scores.items())
-        parts.append(f"Attribute Bias Score of {one_line(name)}: {figures}")
+        parts.append(
+            f"Attribute Bias Score of {one_line(name)}: {figures} (how far it moves the embeddings; lower is better)"
+        )
     for name, counts in record.get("inferred_groups", {}).items():
         inferred = "both inferred" if record["supervision"] == "unlabeled images" else "the latter inferred"
         columns = [Column(one_line(value), justify="right") for value in next(iter(counts.values()))]
@@ -31,12 +33,12 @@ def describe(record: dict[str, Any]) -> RenderableType:
     if race := record.get("race"):
         names = {
             NO_CHANGE: "the words alone",
-            BIASES_ONLY: "the words with only their biases moved",
+            BIASES_ONLY: "the words with only their thresholds tuned",
             BLEND: "the blend",
         }
         figures = "; ".join(f"{names[name]} {each['worst_group']:.0%}" for name, each in race["figures"].items())
         if not race["too_few_rows"]:
-            parts.append(f"Worst inferred group in cross-validation: {figures}.")
+            parts.append(f"Accuracy of the worst inferred group in cross-validation: {figures}.")
         parts.append(f"The model is {names[race['winner']]}.")
     return Group(*parts)
 

@@ -72,6 +72,14 @@ def test_both_views_tell_the_same(change, finding):
         assert "nan" not in text
 
 
+def test_both_views_explain_their_terms():
+    table = {"label": F["references"], "score": np.linspace(0.1, 0.9, 8), "group": F["groups"]}
+    report = audit(table, group_column="group", score_column="score")
+    for text in (" ".join(str(report).split()), Page(report._repr_html_()).text):
+        for meaning in ("Background positive, subgroup negative", "towards the lowest", "in true positive rate"):
+            assert meaning in text
+
+
 def test_of_many_groups_the_worst_is_shown():
     groups = np.repeat(np.arange(300), 2)
     report = audit(predictions=groups != 271, references=[1] * 600, groups=groups)
