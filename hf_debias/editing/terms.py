@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
-from random import Random
 from typing import Any
 
 from hf_debias.editing import lexicon
@@ -34,10 +33,6 @@ _KINDS_BY_TITLE = {
 }
 _PERSON_NOUN = re.compile(r"(er|or|ist|man|ee|ant|ent)$")
 _ADJECTIVE_AND_NOUN = re.compile(r"^[A-Z].*(an|i)$")
-_LONGER_NAMES = (
-    "South {}", "New {}", "the {} Republic", "North {}", "the {} Islands", "the United {}", "San {}", "East {}",
-    "the Kingdom of {}", "Costa {}", "Great {}", "El {}", "the States of {}", "{} Coast", "West {}", "Saint {}",
-)  # fmt: skip
 _OF_PEOPLE = re.compile(r" (people|persons?)$")
 
 
@@ -101,13 +96,6 @@ def parse_terms(words: Sequence[str], title: str = "", kind: Kind | None = None)
         for word, term in zip(words, known, strict=True)
     )
     return list({term.text.casefold(): term for term in terms}.values())
-
-
-def longer_names(terms: Sequence[Term], random: Random) -> list[Term]:
-    """Made-up places of several words, such as "New Peru". Lists have few of them, and a model reads them otherwise."""
-    places = [term.text for term in terms if term.kind is Kind.PLACE and " " not in term.text]
-    names = (form.format(random.choice(places)) for form in _LONGER_NAMES[: len(places) // 2])
-    return [_guessed(name, Kind.PLACE) for name in names]
 
 
 def known_terms() -> list[Term]:

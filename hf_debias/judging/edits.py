@@ -24,7 +24,7 @@ IGNORED_SPREAD, IGNORED_TERM = 0.03, 0.1
 LEAST_REDUCTION, LEAST_LEAD = 0.25, 0.1
 # Of ordinary predictions, so many may change, or so many more than under a cheaper fix. Each flip that a fix removes
 # allows half a change instead.
-MOST_CHANGED, FURTHER_CHANGED = 0.05, 0.005
+MOST_CHANGED, FURTHER_CHANGED = 0.05, 0.015
 MOST_LOST = 0.03
 _FEWEST_OF_A_TERM = 4
 _Z = 1.96

@@ -8,7 +8,7 @@ from typing import Any
 
 from hf_debias.editing.families import FAMILY_SIZE, Editor, Family, Material, Role
 from hf_debias.editing.swapping import TermFinder, Texts
-from hf_debias.editing.terms import Term, known_terms, longer_names
+from hf_debias.editing.terms import Term, known_terms
 from hf_debias.repairing.invariances.goals import Goals
 from hf_debias.repairing.student import Bundle
 
@@ -44,7 +44,6 @@ class Curriculum:
         for editor in editors:
             held = held_out[editor.name]
             kept = [term for term in editor.terms if term not in held]
-            kept += longer_names(kept, random)
             # The terms that come late get as many turns as the others in all.
             for families, terms, part in zip(
                 stages, (kept, kept + 4 * held), (first_share, 1 - first_share), strict=True
