@@ -75,11 +75,11 @@ class Judge:
 
     def best_biases(self, logits: Tensor) -> Tensor:
         """The biases [classes] that, added to logits [m, classes], best serve the worst groups."""
-        return even_biases(self._as_on_new_rows(logits), self.rows.groups)
+        return even_biases(self.as_on_new_rows(logits), self.rows.groups)
 
     def decide(self, base: Candidate[Built], fixes: Iterable[Candidate[Built]]) -> Ruling[Built]:
         """Run the race. `fixes` come cheapest first, and are only asked for if the rows show a shortcut."""
-        logits = {NO_CHANGE: self._as_on_new_rows(base.logits)}
+        logits = {NO_CHANGE: self.as_on_new_rows(base.logits)}
         logits[BIASES_ONLY] = self.with_biases_moved(logits[NO_CHANGE])
         shortcut = self._shows_shortcut(logits[NO_CHANGE])
 
@@ -88,7 +88,7 @@ class Judge:
             winner, biases = replace(base, name=BIASES_ONLY), self.best_biases(base.logits)
         for fix in fixes if shortcut or not self.needs_shortcut else ():
             shift = self.keeping_recall(fix.logits, base.logits)
-            own = logits[fix.name] = self._as_on_new_rows(fix.logits) + shift
+            own = logits[fix.name] = self.as_on_new_rows(fix.logits) + shift
             # A fix that must keep the operating point is credited as if it too could move its biases.
             credited = self.rows.gain(
                 logits[BIASES_ONLY], own if self.positive is None else self.with_biases_moved(own)
@@ -107,7 +107,7 @@ class Judge:
 
     def figures(self, logits: Tensor) -> Figures:
         """The accuracies of logits [m, classes], as new rows would have them."""
-        return self.rows.figures(self._as_on_new_rows(logits))
+        return self.rows.figures(self.as_on_new_rows(logits))
 
     def seems_trained_on(self, logits: Tensor) -> bool:
         """Whether a model is right on nearly all rows that follow the pattern. A few epochs on them see to that."""
@@ -123,7 +123,7 @@ class Judge:
 
     def sees_gap(self, logits: Tensor, *, trained_on: bool = False) -> bool:
         """Whether the errors depend on the groups, and the labels' worst groups are far behind."""
-        logits = replace(self, memorised=self.memorised or trained_on)._as_on_new_rows(logits)
+        logits = replace(self, memorised=self.memorised or trained_on).as_on_new_rows(logits)
         figures = self.rows.figures(logits)
         return figures.mean - figures.worst_per_label >= LEAST_GAP and self._shows_shortcut(logits)
 
@@ -160,7 +160,7 @@ class Judge:
         shift = torch.zeros(logits.shape[1])
         if self.positive is None:
             return shift
-        labels, logits, base = self.rows.labels, self._as_on_new_rows(logits), self._as_on_new_rows(base)
+        labels, logits, base = self.rows.labels, self.as_on_new_rows(logits), self.as_on_new_rows(base)
         own, weights = labels == self.positive, self.rows.weights[labels == self.positive]
         found = weights @ (margins(base, labels)[own] > 0).float()
         ranked, order = margins(logits, labels)[own].sort(descending=True)
@@ -186,7 +186,7 @@ class Judge:
         expected = label_offsets(labels, self.rows.memberships, classes).softmax(1)
         return expected.gather(1, labels[:, None])[:, 0] < expected.mean(0)[labels]
 
-    def _as_on_new_rows(self, logits: Tensor) -> Tensor:
+    def as_on_new_rows(self, logits: Tensor) -> Tensor:
         """On memorised rows only the margins still show the shortcut, so a row has to reach half the usual one."""
         if not self.memorised:
             return logits

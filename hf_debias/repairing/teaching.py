@@ -51,10 +51,14 @@ class Teacher:
         assert refit.cross_validated is not None
         problem, judge = replace(own, features=embeddings, anchor=None, description=None), refit.judge
         plain = PlainHead(problem).candidate.logits if refit.seems_trained_on else None
+        own_logits = judge.as_on_new_rows(logits - refit.cut)
         stands_in, figures = False, refit.race.figures[NO_CHANGE]
         if plain is not None and (rival_figures := judge.rows.figures(plain)).mean >= figures.mean - _FAIR_STAND_IN:
             stands_in = rival_figures.worst_per_label < figures.worst_per_label  # else even its flattered figures lose
-            judge, rival = replace(judge, positive=None, memorised=False), (plain if stands_in else logits) - refit.cut
+            judge, rival = (
+                replace(judge, positive=None, memorised=False),
+                plain - refit.cut if stands_in else own_logits,
+            )
         else:
             problem = replace(problem, anchor=own.anchor, recall=refit.recall)
             rival = refit.cross_validated()[torch.searchsorted(own.folds.of_all().rows, own.folds.rows)] - refit.cut
