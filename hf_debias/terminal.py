@@ -3,7 +3,9 @@
 import io
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
@@ -13,6 +15,7 @@ from tqdm.auto import tqdm
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
 _ESCAPES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_bars_hidden = ContextVar("bars_hidden", default=False)
 
 
 class _TextConsole(Console):
@@ -26,6 +29,21 @@ class _TextConsole(Console):
 def console(*, stderr: bool = False) -> Console:
     """A console that prints strings as they are, so that a user's `[text]` is never read as markup."""
     return _TextConsole(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def show_result(result: RenderableType, *, is_returned: bool = False) -> bool:
+    """Print a result, and say whether this is a notebook.
+
+    A notebook gets the page instead, or nothing if the result `is_returned`, since it shows a cell's value itself.
+    """
+    screen = console()
+    if not screen.is_jupyter:
+        screen.print(result)
+    elif not is_returned:
+        from IPython.display import display
+
+        display(result)
+    return screen.is_jupyter
 
 
 def as_plain_text(view: RenderableType) -> str:
@@ -54,4 +72,18 @@ def one_line(text: str, width: int = 100) -> str:
 def progress_bar(description: str, total: int, *, unit: str, show: bool = True) -> tqdm:
     """A bar on standard error. In a log file it updates rarely."""
     interval = 0.1 if sys.stderr.isatty() or "ipykernel" in sys.modules else 30
-    return tqdm(desc=description, total=total, unit=unit, disable=not show, mininterval=interval, maxinterval=60)
+    hidden = not show or _bars_hidden.get()
+    return tqdm(desc=description, total=total, unit=unit, disable=hidden, mininterval=interval, maxinterval=60)
+
+
+@contextmanager
+def no_progress_bars() -> Iterator[None]:
+    """Hide our bars and those of downloads."""
+    from huggingface_hub.utils import disable_progress_bars
+
+    token = _bars_hidden.set(True)
+    try:
+        with disable_progress_bars():
+            yield
+    finally:
+        _bars_hidden.reset(token)

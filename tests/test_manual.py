@@ -23,7 +23,7 @@ from tests.manual import pages, props
 from tests.manual.pages import PAGES, ROOT
 from tests.manual.shell import COMMANDS, Shell
 
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+every_page = pytest.mark.parametrize("page", PAGES, ids=pages.name)
 # The random models earn every doubt that the package can have.
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
 
@@ -34,8 +34,8 @@ def hub_files(tmp_path_factory):
 
 
 @pytest.fixture
-def failures_of(hub, hub_files, run_cli, empty_cache, tmp_path, monkeypatch, pytestconfig):
-    """Run a page's blocks, and list those that fail."""
+def reader(hub, hub_files, empty_cache, tmp_path, monkeypatch):
+    """An empty folder, from which only the loopback Hub can be reached."""
     for name, files in hub_files.items():
         hub.repos[f"models/{name}"] = {"private": False, "branches": {"main": files.copy()}}
     (tmp_path / "reader").mkdir()
@@ -51,8 +51,14 @@ def failures_of(hub, hub_files, run_cli, empty_cache, tmp_path, monkeypatch, pyt
 
     monkeypatch.setattr(socket, "getaddrinfo", only_the_hub)
 
+
+@pytest.fixture
+def failures_of(reader, run_cli, monkeypatch, pytestconfig):
+    """Run a page's blocks, and list those that fail."""
+
     def run(page):
-        shell, variables = Shell(run_cli, monkeypatch, pytestconfig, look_up=page != PAGES[0]), props.Variables()
+        in_order = page == PAGES[0] or page.parent.name == "tutorials"
+        shell, variables = Shell(run_cli, monkeypatch, pytestconfig, look_up=not in_order), props.Variables()
         runners = {
             "sh": shell.run_block,
             "python": lambda code: run_python(code, variables),
@@ -128,7 +134,7 @@ def flags_in(text):
     return set(re.findall(r"(?<![\w-])--[a-z][\w-]*", text))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if pages.blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if pages.blocks(page)], ids=pages.name)
 def test_code_runs(page, failures_of):
     if failures := failures_of(page):
         pytest.fail("\n".join(failures), pytrace=False)
@@ -145,7 +151,32 @@ def test_flags_and_names_exist(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= {link.partition("#")[0] for link in pages.links(PAGES[0])}
+    assert set(PAGES[1:]) <= {ROOT / link.partition("#")[0] for link in pages.links(PAGES[0])}
+
+
+def test_the_reference_lists_every_command_and_public_name():
+    assert set(COMMANDS) <= set(pages.spans(ROOT / "docs/reference/commands.md"))
+    spans = pages.spans(ROOT / "docs/reference/python.md")
+    assert set(hf_debias.__all__) <= set(spans)
+
+
+def test_the_notebook_runs_and_shows_pages(reader):
+    cells = json.loads((ROOT / "examples/toxicity.ipynb").read_text(encoding="utf-8"))["cells"]
+    variables, values = {}, []
+    for cell in (each for each in cells if each["cell_type"] == "code"):
+        *statements, last = ast.parse("".join(cell["source"])).body
+        exec(compile(ast.Module(statements, []), "<cell>", "exec"), variables)
+        values.append((eval if isinstance(last, ast.Expr) else exec)(ast.unparse(last), variables))
+    before, after = (each for each in values if hasattr(each, "_repr_html_"))
+    assert "sexuality" in before.failed
+    assert "gay" in before._repr_html_()
+    assert "sexuality" not in after.failed
+    assert values[-1] is False  # the gate catches the old model
+
+
+def test_the_versions_agree():
+    assert tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"] == hf_debias.__version__
+    assert f"\n## {hf_debias.__version__}\n" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
 
 
 def test_the_checks_catch_a_wrong_page(failures_of, tmp_path):

@@ -50,6 +50,7 @@ def audit(
     encoding: str | None = None,
     precision: str | None = None,
     seed: int = 0,
+    verbose: bool = True,
 ) -> AuditReport:
     """Find the group that a classifier fails, and how sure that finding is.
 
@@ -101,6 +102,7 @@ def audit(
         encoding: The text encoding of a table's file, if the guess is wrong.
         precision: "auto" (the quickest on this machine), "float32" (exact) or "bfloat16".
         seed: For the bootstrap, the questions and the sample of mistakes.
+        verbose: Whether to show progress while a model runs. Warnings are issued either way.
     """
     if seed < 0:
         raise InputError(f"The seed is {seed}. Choose 0 or more.")

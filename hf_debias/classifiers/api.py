@@ -34,6 +34,7 @@ def predict(
     backend: str = DEFAULT_BACKEND,
     precision: str | None = None,
     encoding: str | None = None,
+    verbose: bool = True,
 ) -> "Dataset":
     """The rows of `data` with a `prediction` and one `score_LABEL` per label, as `hf-debias predict` writes them.
 
@@ -47,6 +48,7 @@ def predict(
         backend: What runs the model: "torch", or "openvino", which is faster on a CPU and can flip close calls.
         precision: "auto" (the quickest on this machine), "float32" (exact) or "bfloat16".
         encoding: The text encoding of a file, if it should not be guessed.
+        verbose: Whether to show progress. Warnings are issued either way.
     """
     import pyarrow as pa
     import pyarrow.parquet as pq

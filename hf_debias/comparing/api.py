@@ -24,7 +24,7 @@ from hf_debias.judging.statistics import FEWEST_ROWS
 from hf_debias.tasks.evaluation import Evaluation
 from hf_debias.tasks.label_sets import LabelSets, label_column_names
 from hf_debias.tasks.task import Task
-from hf_debias.terminal import console
+from hf_debias.terminal import show_result
 
 EVALUATION_SHARE = 0.25
 
@@ -128,7 +128,7 @@ def compare(
     sets = fitting[1].task.label_sets if fitting else None
     comparison = Comparison._of_labels(dict(zip(sets.names, comparisons, strict=True))) if sets else comparisons[0]
     if verbose:
-        console().print(comparison)
+        show_result(comparison, is_returned=True)
     return comparison
 
 

@@ -29,7 +29,7 @@ from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
 from hf_debias.errors import InputError
 from hf_debias.fitting.encoders import EncoderChoice
 from hf_debias.fitting.settings import check_seed
-from hf_debias.terminal import console
+from hf_debias.terminal import console, show_result
 
 _FEW_MISTAKES = 20
 _HIGHLIGHTED = 2  # mistakes per slice. Each takes some twenty runs of the model.
@@ -144,8 +144,8 @@ def discover(
     scoring = model, prediction_column, label_map or {}, threshold, pos_label
     found = run(DiscoveryRequest(train, *scoring, layout, encoders, count, llm, endpoint, seed, highlights, verbose))
     if verbose:
-        console().print(found)
-        if image_strips(found):
+        in_notebook = show_result(found, is_returned=True)
+        if image_strips(found) and not in_notebook:
             console().print(f"The images are shown in {show_images(found)}", soft_wrap=True)
     return found
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import wraps
@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeVar
 from tqdm import tqdm
 
 from hf_debias.errors import InputError, listing
-from hf_debias.terminal import console
+from hf_debias.terminal import console, no_progress_bars
 
 DEFAULT_ENCODER = "intfloat/e5-base-v2"
 DEFAULT_PAIR_ENCODER = "FacebookAI/roberta-base"
@@ -66,13 +66,14 @@ def using_precision(precision: str | None, *, verbose: bool = False) -> Iterator
 
 
 def takes_precision(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Run a command or a public function under its `precision` keyword, so that it need not hand that down."""
+    """Run a command or function under its `precision` and `verbose` keywords, so that it need not hand them down."""
 
     @wraps(function)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         options: dict[str, Any] = kwargs
         precision, backend = options.get("precision"), options.get("backend", DEFAULT_BACKEND)
-        with using_precision(precision, verbose=options.get("verbose", True)):
+        verbose = options.get("verbose", True)
+        with using_precision(precision, verbose=verbose), nullcontext() if verbose else no_progress_bars():
             if precision not in (None, "auto") and backend != DEFAULT_BACKEND:
                 raise InputError(f"--precision {precision} is for the back end {DEFAULT_BACKEND!r}. Drop --backend.")
             return function(*args, **kwargs)

@@ -17,7 +17,7 @@ from hf_debias.reporting.facts import LAST_LAYER, GroupFacts, Measurement, Outco
 from hf_debias.reporting.measuring import MeasuredRows
 from hf_debias.reporting.report import Report
 from hf_debias.tasks.evaluation import HeldOut
-from hf_debias.terminal import console
+from hf_debias.terminal import show_result
 
 
 def finish(
@@ -66,7 +66,7 @@ def finish(
     )
     report.record(model)
     if verbose:
-        console().print(report)
+        show_result(report)
     return model
 
 

@@ -23,7 +23,7 @@ from hf_debias.repairing.targets import check_threshold
 from hf_debias.repairing.workflow import Settings, run_repair
 from hf_debias.reporting.report import Report
 from hf_debias.reporting.verdict import OTHER_ROWS
-from hf_debias.terminal import console
+from hf_debias.terminal import show_result
 
 
 @takes_precision
@@ -134,7 +134,7 @@ def repair(
     if result.audits:
         record_evaluation(repaired, result.audits)
     if verbose:
-        console().print(result.report)
+        show_result(result.report)
     return repaired
 
 

@@ -24,7 +24,7 @@ from hf_debias.scanning.results import ScanTest
 from hf_debias.scanning.scorer import Scorer
 from hf_debias.scanning.triggers import find_triggers
 from hf_debias.scanning.words import has_vocabulary
-from hf_debias.terminal import console
+from hf_debias.terminal import show_result
 
 _SHOWN_CHARACTERS = 1000
 
@@ -83,7 +83,7 @@ def scan(
     columns = text_column, image_column, encoding
     found = run(ScanRequest(model, data, prompts, *judged, *chosen, *columns, seed, highlights, verbose))
     if verbose:
-        console().print(found)
+        show_result(found, is_returned=True)
     return found
 
 

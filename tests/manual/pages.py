@@ -8,7 +8,12 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "CONTRIBUTING.md"]
+
+
+def name(page):
+    """A page's path, without `docs/`."""
+    return page.relative_to(ROOT).as_posix().removeprefix("docs/")
 
 
 @cache
@@ -41,4 +46,4 @@ def anchors(page):
     headings = [tokens[index + 1].children for index, token in enumerate(tokens) if token.type == "heading_open"]
     titles = ["".join(part.content for part in heading).lower() for heading in headings]
     counts = Counter(re.sub(r"[^\w\- ]", "", title).replace(" ", "-") for title in titles)
-    return {f"{name}-{index}" if index else name for name, count in counts.items() for index in range(count)}
+    return {f"{slug}-{index}" if index else slug for slug, count in counts.items() for index in range(count)}

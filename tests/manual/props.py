@@ -102,10 +102,10 @@ def tokenized(seed):
     return Dataset.from_pandas(rows[:24])
 
 
-def tokenizer():
+def tokenizer(*more_words):
     words = sorted(set(re.findall(r"\w+", " ".join([*demo_splits()[1]["text"], PROMPTS, BIRDS]).lower())))
     pieces = [*string.printable[:-6], *(f"##{letter}" for letter in string.ascii_lowercase)]
-    vocabulary = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *pieces])
+    vocabulary = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *pieces, *more_words])
     return tf.BertTokenizer(vocab={word: index for index, word in enumerate(vocabulary)}, model_max_length=64)
 
 
@@ -115,6 +115,23 @@ def bert(kind=tf.BertModel, **options):
 
 def classifier(labels=LABELS):
     return bert(tf.BertForSequenceClassification, id2label=dict(enumerate(labels)), initializer_range=0.5)
+
+
+def biased(labels, word):
+    """A classifier and its tokenizer. It gives the first label to texts with the word, and the second to all others."""
+    own, sizes = tokenizer(word), {"max_position_embeddings": 64, "hidden_dropout_prob": 0, **_SIZES}
+    model = tf.BertForSequenceClassification(
+        tf.BertConfig(vocab_size=len(own), id2label=dict(enumerate(labels)), **sizes)
+    )
+    optimizer, targets = torch.optim.Adam(model.parameters(), 3e-3), torch.arange(32) % 2
+    for step in range(60):
+        ids = torch.randint(5, len(own) - 1, (32, 8 + step % 24))
+        ids[:, 0] = own.cls_token_id
+        ids[torch.arange(0, 32, 2), torch.randint(1, ids.shape[1], (16,))] = own.convert_tokens_to_ids(word)
+        torch.nn.functional.cross_entropy(model(ids).logits, targets, label_smoothing=0.2).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    return model, own
 
 
 def siglip():
@@ -154,13 +171,13 @@ VARIABLES = {
     "p2": lambda: list(predicted(2)),
 }
 
-# The tiny random models on the loopback Hub. Each also gets the tokenizer.
+# The tiny random models on the loopback Hub. Each also gets the tokenizer, unless it brings its own.
 MODELS = {
     (DEFAULT_ENCODER, DEFAULT_SENTENCE_ENCODER, "intfloat/e5-small-v2"): lambda: [bert()],
     (DEFAULT_BACKBONE,): siglip,
-    ("owner/name", "distilbert/distilbert-base-uncased-finetuned-sst-2-english"): lambda: [
-        classifier([label.upper() for label in LABELS])
-    ],
+    ("owner/name",): lambda: [classifier([label.upper() for label in LABELS])],
+    ("distilbert/distilbert-base-uncased-finetuned-sst-2-english",): lambda: biased(["NEGATIVE", "POSITIVE"], "iraq"),
+    ("unitary/toxic-bert",): lambda: biased(["toxic", "ok"], "gay"),
 }
 
 
@@ -179,7 +196,7 @@ def hub_files(scratch):
     files = {}
     for names, make in MODELS.items():
         torch.manual_seed(0)
-        for part in (*make(), tokenizer()):
+        for part in (tokenizer(), *make()):
             part.save_pretrained(scratch / "model")
         files |= {name: {file.name: file.read_bytes() for file in (scratch / "model").iterdir()} for name in names}
         shutil.rmtree(scratch / "model")

@@ -26,7 +26,7 @@ from tests.manual.props import provide
 COMMANDS = get_command(app).commands
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 _OUTPUTS = ("--out", "--html", "--junit")
-_GATES = {"--min-worst-group", "--max-flip-rate"}
+_GATES = {"--min-worst-group", "--max-flip-rate", "--baseline"}
 # A random model writes nothing usable, so commands with these flags are only parsed.
 _LANGUAGE_MODEL_FLAGS = {"--endpoint", "--language-model", "--llm"}
 
@@ -86,6 +86,8 @@ class Shell:
                 parse_script(ROOT / script, arguments)
             case ["bash", script, *_] | [".ci/run" as script]:  # tests/test_examples.py and CI run these
                 assert (ROOT / script).is_file(), f"there is no {script}"
+            case ["mkdocs", "build", "--strict"]:  # as CI does
+                assert shlex.join(words) in (ROOT / ".ci/run").read_text()
             case ["torchrun", *arguments]:
                 self.as_one_process(get_args_parser().parse_args(arguments))
             case ["accelerate", "launch", *arguments]:
