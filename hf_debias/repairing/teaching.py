@@ -66,8 +66,8 @@ class Teacher:
         base = Candidate[Solution | None](NO_CHANGE, rival, lambda: None)
         ruling = replace(judge, needs_shortcut=False).decide(base, [candidate])
         biases = ruling.biases
-        if problem.anchor is None and refit.judge.positive is not None:
-            biases = _within_recalls(replace(judge, positive=refit.judge.positive), candidate.logits, rival)
+        if plain is not None and problem.anchor is None and refit.judge.positive is not None:
+            biases = _within_recalls(replace(judge, positive=refit.judge.positive), candidate.logits, plain - refit.cut)
         return cls(problem, judge, rival, biases, ruling.race, stands_in)
 
     @property
