@@ -106,9 +106,8 @@ class Trial:
     def keeping_recall(self, base: Scorer, score: Scorer) -> Tensor:
         """Biases [outputs] under which a model flags as much as the base does: of the positives, where labels tell."""
         readout, pool, texts = self.readout, self.goals.pool, [*self.ordinary, *self._hostile]
-        if self.synthetic:  # the few held-out templates would drift in a way of their own
-            material, random = Material({}, held_out=False, pairs=pool.pairs), Random(pool.seed + 1)
-            texts = [*(material.ordinary(random) for _ in range(ORDINARY)), *self._hostile]
+        if self.synthetic and not self._hostile:  # built-in sentences drift otherwise than real ones
+            texts = []
         old, new = base(texts), score(texts)
         biases = torch.zeros(old.shape[1])
         for output in range(len(biases)) if readout.independent else {readout.positive} - {None}:
