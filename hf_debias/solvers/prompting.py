@@ -72,14 +72,11 @@ def follow_prompts(
 
     named = None if label_prototypes is None else standardised(times(embeddings, label_prototypes))
     link, worded = float(own_group_means(scores, labels).square().mean().sqrt()), _tells_labels(named, labels)
-    like_labels = (
-        named is not None
-        and label_prototypes is not None
-        and _likeness(directions, label_prototypes) > LIKENESS
-        and _resemblance(scores, named, labels) > (RESEMBLANCE_IF_DISTINCT if distinct else RESEMBLANCE)
-    )
+    alike = label_prototypes is not None and _likeness(directions, label_prototypes) > LIKENESS
+    least = RESEMBLANCE_IF_DISTINCT if distinct else RESEMBLANCE
+    like_labels = alike and named is not None and _resemblance(scores, named, labels) > least
     moved_by_label = link > LINKED and _direct_effect(scores, probabilities, labels) > DIRECT_EFFECT
-    if worded and not like_labels and link > CLOSELY_LINKED and (moved_by_label or distinctness < FAINT):
+    if worded and not alike and link > CLOSELY_LINKED and (moved_by_label or distinctness < FAINT):
         skill, doubts = min(skill, LABEL_SKILL), ["unbroken", *doubts]
     elif like_labels or moved_by_label:
         skill, doubts = min(skill, LABEL_SKILL), ["label", *doubts]
