@@ -47,7 +47,8 @@ def write_space(name: str, folder: Path, *, static: bool = False) -> None:
         files["index.html"] = _STATIC_PAGE.format(name=name)
     else:
         for module, source in (_needed_by(app) | {"app": app}).items():  # the app is a script, outside any package
-            files[f"{module}.py"] = _OWN_IMPORT.sub(r"from \2 import", source)
+            # It gets copies under other names of what the metric needs too, whose imports are relative.
+            files["app.py" if module == "app" else f"app_{module}.py"] = _OWN_IMPORT.sub(r"from app_\2 import", source)
     with staged(folder) as draft:
         draft.mkdir()
         for file_name, text in files.items():

@@ -39,7 +39,7 @@ def test_a_file_reads_like_its_dict(tmp_path, encoding):
         ("[confounders.style]\na = 'x'\nb = ''", "none empty"),
         ("[confounders.style]\na = 'x'\nb = { keywords = [] }", "mixes prompts and keywords"),
         ("[confounders.style]\na = { keywords = [] }\nb = { keywords = [] }", "Only one value"),
-        ("[confounders.style]\na = { words = ['x'] }\nb = { keywords = [] }", "must look like"),
+        ("[confounders.style]\na = { words = ['x'] }\nb = { keywords = [] }", "has 'words'"),
         ("[labels]\nOk = 'x'\nok = 'y'", "one name"),
         ("[labels]\n0.6 = 'x'", "holds a dot in quotes"),
     ],

@@ -83,7 +83,8 @@ def test_the_int8_graph_follows_each_architecture(kind):
     for weight in model.parameters():  # norms, biases and scales start out all alike
         weight += 0.2 * torch.randn_like(weight) * (weight.ndim == 1)
     runner, expected = runner_of(model, INT8), model(**inputs)[0]
-    runner.quantise(kind, [inputs, inputs])
+    unpadded = {name: each[MASK.all(1)] for name, each in inputs.items()} if kind in PACKED_TEXTS else inputs
+    runner.quantise(kind, [inputs, unpadded])  # the states of padding mean nothing
     assert not any(isinstance(part, torch.nn.LayerNorm) for part in int8_blocks._blocks_of(runner.module).modules())
     errors = (states_of(runner, **inputs).view_as(expected) - expected)[real]
     assert 0 < errors.norm() < 0.03 * expected[real].norm()
