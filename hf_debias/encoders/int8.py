@@ -85,7 +85,8 @@ class Int8Linear:
         step.clamp_(min=SMALLEST_STEP)
         # A cast truncates, hence the half. It is five times as quick by way of int16.
         q = torch.addcmul(z.new_tensor(own.zero + 0.5), z, 1 / step).to(torch.int16).to(torch.uint8)
-        as_float32 = (None, 1.0, 0, torch.float32, "none", [], "")  # no bias, output scale or activation
+        # No bias, output scale or activation.
+        as_float32: tuple[object, ...] = (None, 1.0, 0, torch.float32, "none", [], "")
         product = torch.ops.onednn.qlinear_pointwise(q, 1.0, own.zero, *self._weight, *as_float32)
         return torch.addcmul(own.bias, product, step, out=product).view(*inputs.shape[:-1], -1)
 

@@ -103,7 +103,8 @@ def _block(states: Any, mask: Any, block: nn.Module, config: Any, samples: Sampl
     named = [(name.rpartition(".")[2][0], part) for name, part in block.named_modules() if isinstance(part, nn.Linear)]
     projections, (out, up, down) = [dict(named[:3])[initial] for initial in "qkv"], [layer for _, layer in named[3:]]
     norms = [part for part in block.modules() if isinstance(part, nn.LayerNorm)]
-    scales = [weight for name, weight in block.named_parameters() if name.endswith("lambda1")] or [None, None]
+    scales: list[Any] = [each for name, each in block.named_parameters() if name.endswith("lambda1")]
+    scales = scales or [None, None]
 
     def linear(inputs: Any, *layers: nn.Linear, lowest: float | None = None) -> Any:
         return _linear(inputs, Quantised.of(layers, samples[layers[0]]), lowest)

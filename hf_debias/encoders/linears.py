@@ -62,7 +62,7 @@ def speed_up(module: nn.Module, precision: str, body: nn.Module | None = None) -
 def _suits_onednn(layer: nn.Linear) -> bool:
     """Whether to call oneDNN's product. In float32, torch would call MKL's, which is slower on AMD processors."""
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    is_on = torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled
+    is_on = torch.backends.mkldnn.is_available() and bool(torch.backends.mkldnn.enabled)
     return is_x86 and is_on and layer.weight.device.type == "cpu" and layer.weight.numel() >= _FEWEST_ONEDNN_WEIGHTS
 
 

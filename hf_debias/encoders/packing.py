@@ -93,8 +93,10 @@ def _attend(
     output, start = query.new_empty(rows * tokens, heads, size), 0
     for length, alike in groupby(lengths):
         span = slice(start, start + length * len(list(alike)))
-        *parts, result = (each[span].unflatten(0, (-1, length)).transpose(1, 2) for each in (*by_token, output))
-        result.copy_(attend(*parts, scaling or size**-0.5))
+        queries, keys, values, result = (
+            each[span].unflatten(0, (-1, length)).transpose(1, 2) for each in (*by_token, output)
+        )
+        result.copy_(attend(queries, keys, values, scaling or size**-0.5))
         start = span.stop
     return output.view(rows, tokens, heads, size), None
 

@@ -98,7 +98,7 @@ def _paired(fit: Fit, embeddings: Tensor) -> Fit:
 
 def _break_pattern(fit: Fit, differences: Tensor) -> bool:
     """Whether enough edits [m, d] carry a text well towards the rows of another value, for any two values."""
-    if (sides := fit.problem.words and fit.problem.words.sides) is None:
+    if fit.problem.words is None or (sides := fit.problem.words.sides) is None:
         return False
     centres = group_centres(fit.problem.features, sides[fit.problem.labels], int(sides.max()) + 1)
     first, second = torch.combinations(torch.arange(len(centres))).T

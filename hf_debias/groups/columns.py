@@ -32,7 +32,7 @@ def values_of(table: Table, column: str, confounder: Confounder) -> list[str | N
     numbers = _numbers(table, column) if confounder.ranges else None
     if numbers is None:
         return values_in(table, column, confounder.values)
-    return np.select([each.holds(numbers) for each in confounder.ranges.values()], [*confounder.ranges], None).tolist()  # type: ignore[arg-type]
+    return np.select([each.holds(numbers) for each in confounder.ranges.values()], [*confounder.ranges], None).tolist()  # type: ignore[call-overload]
 
 
 def column_of(table: Table, confounder: Confounder) -> str | None:

@@ -90,7 +90,9 @@ class Sensitivity:
     @classmethod
     def pooled(cls, parts: Sequence["Sensitivity"]) -> "Sensitivity":
         """Of all their families together."""
-        return cls(*(torch.cat([getattr(each, name) for each in parts]) for name in ("spreads", "flips", "reach")))
+        columns = zip(*((each.spreads, each.flips, each.reach) for each in parts), strict=True)
+        spreads, flips, reach = map(torch.cat, columns)
+        return cls(spreads, flips, reach)
 
     @property
     def leans(self) -> bool:
@@ -156,7 +158,8 @@ class InvarianceFigures:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "InvarianceFigures":
         """The facts as JSON held them."""
-        return cls(**{key: Shift(**value) if isinstance(value, dict) else value for key, value in data.items()})
+        shifts: dict[str, Any] = {key: Shift(**value) for key, value in data.items() if isinstance(value, dict)}
+        return cls(**{**data, **shifts})
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ class Distillation:
     def _taught(self, course: Course, rows: Tensor, fitted: Tensor) -> Tensor:
         """The logits of these rows, and then of the unlabelled ones, from a teacher that is `fitted` on some."""
         anchor = None if self.anchors is None else course.choice.logits(self.anchors)
-        return course.teacher.logits(fitted, rows, self.unlabelled and self.unlabelled.embeddings, anchor)
+        return course.teacher.logits(fitted, rows, self.unlabelled.embeddings if self.unlabelled else None, anchor)
 
     def _train(self, rows: Tensor, taught: Sequence[Tensor], then: float | None = None) -> bool:
         others, inputs = self.unlabelled, [self.rows.examples.inputs[row] for row in rows.tolist()]

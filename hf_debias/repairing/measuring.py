@@ -57,7 +57,7 @@ class Measuring:
     def _moves(self, index: int) -> tuple[Tensor, Tensor] | None:
         """The biases that serve the groups best before and after, as the training rows tell them."""
         found = self.confounders.refits[index] if self.confounders else None
-        return found and (found.base_biases, found.own_biases)
+        return (found.base_biases, found.own_biases) if found else None
 
     def _cross_validated(self, index: int) -> Measurement | None:
         """Figures of the training rows, if those can support any."""

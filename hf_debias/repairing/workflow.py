@@ -26,7 +26,7 @@ from hf_debias.repairing.measuring import Measuring
 from hf_debias.repairing.planning import RepairPlan
 from hf_debias.repairing.rows import EvaluationRows, LayerInputs, find_groups
 from hf_debias.repairing.student import Student, Workshop
-from hf_debias.reporting.facts import GroupFacts, InvarianceFacts, MistakeFacts
+from hf_debias.reporting.facts import GroupFacts, InvarianceFacts, MistakeFacts, Outcome
 from hf_debias.reporting.report import Report
 from hf_debias.solvers.rows import Subset
 from hf_debias.tasks.task import LeftOut
@@ -88,14 +88,13 @@ def run_repair(plan: RepairPlan, settings: Settings) -> Repaired:
         if invariances.winner != NO_CHANGE:
             invariances = replace(invariances, examples=[each.completed(layer.classifier) for each in shown])
 
-    outcomes, audits = [], dict[str, AuditReport]()
+    outcomes, audits = list[Outcome](), dict[str, AuditReport]()
     if plan.targets:
         measuring = Measuring(
             plan.targets, confounders, invariances.winner if invariances else NO_CHANGE, workshop.seed
         )
-        outcomes, audits = measuring.outcomes(
-            held_out, held_out and held_out.logits_of(layer, progress=workshop.progress)
-        )
+        after = held_out.logits_of(layer, progress=workshop.progress) if held_out else None
+        outcomes, audits = measuring.outcomes(held_out, after)
     examples = confounders.rows.examples if confounders else plan.task.train if plan.task else None
     groups = confounders.groups if confounders else groups
     report = Report(

@@ -35,7 +35,7 @@ class SharedMark:
         agreement = signs.sum(0) / np.sqrt(np.abs(signs).sum(0) + 1)
         shared = np.where(np.abs(agreement) >= _STANDARD_ERRORS, np.sign(agreement), 0)
         shared[side // 4 : -side // 4, side // 4 : -side // 4] = 0
-        edges, mask = shared.any(-1), np.zeros((side, side), dtype=bool)
+        edges, mask = np.count_nonzero(shared, axis=-1) > 0, np.zeros((side, side), dtype=bool)
         clusters, _ = ndimage.label(ndimage.maximum_filter(edges, 3 + 2 * (side // 80)))
         for box in ndimage.find_objects(clusters):
             mask[box] |= edges[box].sum() >= max(_FEWEST_EDGES, side // 4)

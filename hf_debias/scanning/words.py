@@ -65,7 +65,8 @@ def vocabulary_words(classifier: Classifier, outputs: Sequence[int]) -> list[str
     """Those whose embeddings lie most along an output's gradient, since scoring every word would take minutes."""
     if not has_vocabulary(classifier):
         return []
-    model, tokenizer = inference_copy(classifier.model, classifier.model.device), classifier.preprocessor
+    model: Any = inference_copy(classifier.model, classifier.model.device)
+    tokenizer = classifier.preprocessor
     table = model.get_input_embeddings().weight[: len(tokenizer)].float()
     shuffled = torch.randperm(len(table), generator=torch.Generator().manual_seed(0))
     anchors = dict(islice(_whole_words(tokenizer, shuffled), _ANCHORS))

@@ -55,9 +55,10 @@ class Words:
         parts = [(head.weight, own.weight), (head.bias, own.bias)]
         if self.sides is None:
             share = weight / (1 + weight)
-            return LinearHead(*(rows.lerp(words, share) * (1 + share) for rows, words in parts), head.penalty), share
-        joint = LinearHead(*(words + rows - own_group_means(rows, self.sides) for rows, words in parts), head.penalty)
-        return _evened(joint, features, labels), 1.0
+            matrix, bias = (rows.lerp(words, share) * (1 + share) for rows, words in parts)
+            return LinearHead(matrix, bias, head.penalty), share
+        matrix, bias = (words + rows - own_group_means(rows, self.sides) for rows, words in parts)
+        return _evened(LinearHead(matrix, bias, head.penalty), features, labels), 1.0
 
     def _head(self, features: Tensor, labels: Tensor) -> LinearHead | None:
         """The rows [n, d] only set its biases and temperature. None if the prompts hardly tell their labels [n]."""
