@@ -26,7 +26,7 @@ from hf_debias.training.loop import broadcast_from_main
 
 PACE = Pace(size=8, epochs=1, learning_rate=3e-5)
 # Where merged embeddings do most of the work.
-LIGHT_PACE = replace(PACE, learning_rate=1e-5)
+LIGHT_PACE = replace(PACE, learning_rate=1.5e-5)
 _RIDGE = 0.3
 _FIXES = {"last": (LAST_LAYER,), "deep": (EMBEDDINGS, ALL_LAYERS), "auto": (LAST_LAYER, EMBEDDINGS, ALL_LAYERS)}
 
