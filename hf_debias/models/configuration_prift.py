@@ -41,7 +41,9 @@ class PriftConfig(DebiasedConfig):
     def to_dict(self) -> dict[str, Any]:
         """The settings, as they are saved."""
         settings = super().to_dict()
-        if self.pooled_token is not None:  # a reader of format 2 would pool all tokens
+        if self.pooled_token is None:  # as in format 2, by whose settings fine-tuning checkpoints are found
+            del settings["pooled_token"]
+        else:  # a reader of format 2 would pool all tokens
             settings["format_version"] = max(self.format_version, 3)
         return settings
 

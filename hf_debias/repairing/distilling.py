@@ -26,8 +26,6 @@ BATCH_SIZE, EPOCHS, LEARNING_RATE = 16, 2, 5e-5
 _FEWEST_STEPS, _MOST_STEPS, _MOST_EPOCHS = 60, 600, 6
 _MOST_HELD_OUT = 1500
 _LARGEST_SHIFT = 0.125
-# Rows that the model was trained on are not quite new to its copy, and show less of its lean.
-_REMEMBERED = 1.5
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,6 @@ class Distillation:
             (judged, shift), leaning = self._judge(course, places, found), teacher.leaning(held, beyond)
             embeddings = [teacher.problem.features, *([self.unlabelled.embeddings] if self.unlabelled else [])]
             excess = torch.cat([per_row(each, leaning) for each in embeddings])
-            excess *= _REMEMBERED if course.refit.seems_trained_on else 1
             facts.append(judged)
             corrected.append(self._taught(course, all_rows, all_rows) - excess + shift)
         wins = torch.tensor(int(all(each.wins for each in facts)))

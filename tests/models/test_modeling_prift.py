@@ -74,8 +74,8 @@ def test_config_holds_prompts_and_version_and_no_local_path(saved, tiny_encoder)
 
 
 def test_newer_format_is_refused():
-    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
-        hf_debias.PriftConfig(format_version=3)
+    with pytest.raises(ValueError, match=r"format 4.*Upgrade"):
+        hf_debias.PriftConfig(format_version=4)
 
 
 def test_bfloat16_encoder_keeps_the_head_in_float32(saved):

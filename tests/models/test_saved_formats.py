@@ -35,8 +35,8 @@ def folder(request, tmp_path):
 
 def test_a_newer_format_is_refused(folder):
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"format_version": 3}))
-    with pytest.raises(ValueError, match=r"format 3.*Upgrade hf_debias"):
+    (folder / "config.json").write_text(json.dumps(config | {"format_version": 4}))
+    with pytest.raises(ValueError, match=r"format 4.*Upgrade hf_debias"):
         AutoModel.from_pretrained(folder)
 
 

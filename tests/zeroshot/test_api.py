@@ -259,7 +259,7 @@ def test_a_table_gives_its_images_and_never_its_confounder(images, aligned, buil
     [
         ({"labels": {"dog": "a dog"}}, {}, "at least two lines"),
         ({"labels": {"dog": "a dog", "wolf": "A dog"}}, {}, "have the same prompts"),
-        ({"confounders": {"c": {"a": {"keywords": ["x"]}, "b": {"keywords": []}}}}, {}, "only texts have"),
+        ({"confounders": {"c": {"a": {"keywords": ["x"]}, "b": {"keywords": []}}}}, {}, "which need rows"),
         ({"confounders": {}}, {"method": "perception"}, "has no confounder"),
         ({"confounders": {}}, {"unlabeled": "FOLDER"}, "balances the images over a confounder"),
         ({}, {"method": "fairerclip"}, "Give --unlabeled or --labeled"),

@@ -88,7 +88,7 @@ def test_a_held_out_rows_label_shapes_neither_the_encoder_nor_its_own_logits(fin
         "hf_debias.fitting.outcome.fine_tune", lambda *run, progress: (seen.setdefault("run", run)[0], None)
     )
     fine_tune(group_column="style", objective="erm")
-    frozen, tuning = seen["run"]
+    frozen, tuning, _ = seen["run"]
     split, before = workflow.EncoderSplit.of(frozen), copy.deepcopy(frozen.train.encoder.transformer.state_dict())
 
     def outputs():
