@@ -95,7 +95,7 @@ class Distillation:
             beyond, halves = found - expected[~own], teacher.problem.groups.ids[held].argsort(stable=True).argsort() % 2
             for half in (halves == 0, halves == 1):  # each is judged under the correction that the other calls for
                 found[half] -= teacher.leaning(held[~half], beyond[~half])(teacher.problem.features[held[half]])
-            (judged, shift), leaning = self._judge(course, places, found), teacher.leaning(held, beyond)
+            (judged, shift), leaning = self._judge(course, held, found), teacher.leaning(held, beyond)
             embeddings = [teacher.problem.features, *([self.unlabelled.embeddings] if self.unlabelled else [])]
             excess = torch.cat([per_row(each, leaning) for each in embeddings])
             facts.append(judged)
@@ -141,9 +141,11 @@ class Distillation:
         epochs = min(max(EPOCHS, _FEWEST_STEPS / steps), _MOST_EPOCHS, _MOST_STEPS / steps)
         return Pace(BATCH_SIZE, epochs, LEARNING_RATE)
 
-    def _judge(self, course: Course, places: Tensor, own: Tensor) -> tuple[StudentFacts, Tensor]:
+    def _judge(self, course: Course, held: Tensor, own: Tensor) -> tuple[StudentFacts, Tensor]:
         """The teacher has won beyond noise. One fold cannot show that again, but the student has to be ahead on it."""
-        teacher = course.teacher
+        teacher, judged = course.teacher, course.teacher.problem.folds.rows  # each decision deals its own
+        places = torch.full_like(teacher.problem.labels, -1).index_put((judged,), torch.arange(len(judged)))[held]
+        places, own = places[places >= 0], own[places >= 0]
         judge, rival = replace(teacher.judge, rows=teacher.judge.rows.subset(places)), teacher.rival[places]
         shift = judge.keeping_recall(own, rival)
         old, new = (judge.figures(each) for each in (rival, own + shift))

@@ -23,10 +23,10 @@ def parameters(function):
 
 def flags(command):
     """Arguments go by their position, since users never type their names."""
-    words = []
-    for position, each in enumerate(command.params):
+    words, arguments = [], [each for each in command.params if each.param_type_name != "option"]
+    for each in command.params:
         marks = "!" * each.required + "*" * each.multiple + "?" * getattr(each, "is_flag", False)
-        names = [*each.opts, *each.secondary_opts] if each.param_type_name == "option" else [str(position)]
+        names = [*each.opts, *each.secondary_opts] if each.param_type_name == "option" else [str(arguments.index(each))]
         words += [name + marks for name in names]
     return " ".join(words)
 
