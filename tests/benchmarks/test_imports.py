@@ -31,6 +31,8 @@ EXCEPTIONS = {
         *("groups.evidence.Evidence", "groups.inference.settled", "groups.membership.Groups"),
         "repairing.refitting.refit",
     },
+    # It times an audit at the stated limit.
+    "tables/many_classes.py": {"limits.MAX_CLASSES"},
     # No model makes random mistakes.
     "tables/slices.py": {"discovery.api"},
 }
@@ -59,6 +61,6 @@ def test_every_table_loads():
 
 
 def test_the_docs_give_a_command_for_each_table_and_for_no_other():
-    pages = "\n".join(page.read_text(encoding="utf-8") for page in ROOT.parent.glob("docs/*.md"))
+    pages = "\n".join(page.read_text(encoding="utf-8") for page in ROOT.parent.glob("docs/**/*.md"))
     named = {name for names in re.findall(r"python -m benchmarks((?: [a-z][a-z-]*)+)", pages) for name in names.split()}
     assert named == set(TABLES)
