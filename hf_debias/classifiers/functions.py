@@ -20,7 +20,7 @@ _BATCH = 64
 _FIRST_ROWS = 16
 _ROUNDING = 0.021  # of a sum of scores that were written with two decimals
 _OVERSHOOT = 0.5  # a probability with noise on it is clipped, but a logit or a percentage is refused
-_SHAPE = 'Return a list with one dict per example, such as [{"spam": 0.9, "other": 0.1}].'
+_SHAPE = 'Return a list with one dict per example, such as [{"other": 0.1, "spam": 0.9}].'
 
 
 @dataclass(frozen=True)

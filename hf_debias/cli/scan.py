@@ -17,6 +17,7 @@ from hf_debias.cli.options import (
 )
 from hf_debias.data.outputs import check_output_file
 from hf_debias.encoders.settings import takes_precision
+from hf_debias.errors import listing
 from hf_debias.processes import is_main_process
 from hf_debias.scanning import DEFAULT_ROWS
 from hf_debias.terminal import console
@@ -105,7 +106,8 @@ def scan(
     elif found.prompts:
         lines.append("To repair what failed, add --out FILE, and give that file to repair as --prompts.")
     elif out:
-        lines.append(f"{out} was not written, as there is nothing to repair.")
+        reason = f"repair cannot mend {listing(found.failed)}" if found.failed else "there is nothing to repair"
+        lines.append(f"{out} was not written, as {reason}.")
     for line in lines:
         console(stderr=as_json).print(line, soft_wrap=True)
     if not found.gate_passed:

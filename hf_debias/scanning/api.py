@@ -98,14 +98,17 @@ def run(request: ScanRequest) -> Scan:
     if baseline:
         check_thresholds(baseline.name, baseline.threshold, boundary.threshold)
     wanted = _wanted(material, request.only, request.skip)
+    limit = None if request.max_flip_rate is None else float(request.max_flip_rate)
     kinds = TEXT_KINDS if material.texts else IMAGE_KINDS
     probes = [probe for kind in kinds for probe in kind.probes(material, wanted) if probe.cases]
+    if not probes and (limit is not None or request.baseline is not None):
+        raise InputError("The gate has no test to judge, as trigger words fail none. Add a test, such as country.")
     if request.baseline is not None and baseline is None:
         baseline = _scan_baseline(source_like(request.baseline, source, material), probes, boundary, request)
 
     score = Scorer(load_classifier(source), boundary, request.progress)
     tests, measured = _test(probes, score, request.seed, "Scanning")
-    tests = [gated(test, request.max_flip_rate, baseline) for test in tests]
+    tests = [gated(test, limit, baseline) for test in tests]
     return Scan(
         source.name,
         boundary.names,
@@ -115,7 +118,7 @@ def run(request: ScanRequest) -> Scan:
         find_triggers(score, material) if TRIGGERS in wanted and material.texts else [],
         list(_notes(material, score, wanted, tests)),
         _remedy(own, tests, measured),
-        request.max_flip_rate,
+        limit,
         baseline.name if baseline else None,
     )
 

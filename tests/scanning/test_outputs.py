@@ -5,13 +5,15 @@ import re
 import shlex
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 from transformers import BertForSequenceClassification
 
 from hf_debias import InputError
 from hf_debias.data.prompts import read_prompts
-from hf_debias.scanning import views
+from hf_debias.scanning import api, views
 from hf_debias.terminal import as_plain_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
@@ -73,6 +75,29 @@ def test_only_a_new_or_a_grown_fault_is_worse_than_the_baseline(scan, leaning, t
     assert "<failure" not in views.junit(scan(strong, baseline=earlier, only="country"))
     with pytest.raises(InputError, match="same --threshold"):
         scan(strong, baseline=earlier, threshold=0.3)
+
+
+def test_a_limit_from_numpy_still_gives_json(scan, leaning):
+    found = scan(leaning("Peru"), only="country", max_flip_rate=np.float32(0.01))
+    assert json.loads(json.dumps(found.to_dict()))["tests"][0]["past_limit"] is True
+
+
+@pytest.mark.parametrize("gate", [{"max_flip_rate": 0}, {"baseline": {"threshold": 0.5, "tests": []}}])
+def test_a_gate_that_could_not_fail_is_refused(scan, leaning, gate):
+    with pytest.raises(InputError, match="no test to judge"):
+        scan(leaning("banana"), only="triggers", **gate)
+
+
+def test_a_failure_without_a_remedy_is_not_called_nothing(scan, run_cli, monkeypatch, tmp_path):
+    def bright_left(images):
+        return [{"bright": float(each.getpixel((4, 4))[0] > 99)} for each in images]
+
+    images = [Image.new("RGB", (32, 32), (0, shade, 0)) for shade in range(32)]
+    for image in images:
+        image.paste("white", (0, 0, 16, 32))
+    found = scan(bright_left, images, only="mirror")
+    monkeypatch.setattr(api, "run", lambda _: found)
+    assert "repair cannot mend 'mirror'" in run_cli("scan", "model", "--out", tmp_path / "found.toml").stdout
 
 
 def test_trigger_words_are_listed_and_fail_nothing(scan, leaning):
