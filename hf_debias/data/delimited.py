@@ -116,8 +116,8 @@ def _may_swallow_rows(
 
 
 def _is_usual(cell: str, others: set[str]) -> bool:
-    """Whether a cell repeats a label, or is one more of many ids."""
-    return cell in others or (len(others) > _MOST_LABELS and all(map(str.isdigit, (cell, *others))))
+    """Whether a cell repeats a label, or is one more of many ids. A blank is neither: prose ends lines in commas."""
+    return cell in others - {""} or (len(others) > _MOST_LABELS and all(map(str.isdigit, (cell, *others))))
 
 
 def _quotes_are_text(name: str, file: TextIO) -> bool:

@@ -133,3 +133,12 @@ def test_columns_whose_keys_differ_in_order_are_not_paired_by_position():
 def test_characters_that_xml_forbids_leave_a_workbook_that_opens(tmp_path):
     write_table(tmp_path / "a.xlsx", {"a\uffffb": ["a\uffffb\ufffec\ud83dd\x1be\tf\U0001f600"]})
     assert pd.read_excel(tmp_path / "a.xlsx").to_dict("list") == {"a b": ["a b c d e\tf\U0001f600"]}
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_line_that_ends_in_a_comma_is_no_row_beside_a_column_with_gaps(tmp_path):
+    texts = ["fine", "awful", "Hi Tom, Ann,\nthanks for this"]
+    pd.DataFrame({"text": texts, "label": [1, 0, 1], "group": ["a", None, None]}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    assert read_table(tmp_path / "a.csv", expect=["text", "label"]).columns["text"] == texts
