@@ -12,11 +12,15 @@ from torch import nn
 
 # The top layers turn that relation into a choice of word, and a linear head does worse on them.
 _KEPT_LAYERS = 3 / 4
+# These were trained to spot replaced words, and have never seen a mask.
+_DISCRIMINATORS = {"ElectraForPreTraining", "FunnelForPreTraining"}
+_SETTINGS_PER_LAYER = ("layer_types", "attention_window")
 
 
 def fills_masks(config: Any, tokenizer: Any) -> bool:
     """Whether a model was last trained to fill in masked words."""
-    trained = any(kind.endswith(("ForMaskedLM", "ForPreTraining")) for kind in config.architectures or ())
+    kinds = set(config.architectures or ()) - _DISCRIMINATORS
+    trained = any(kind.endswith(("ForMaskedLM", "ForPreTraining")) for kind in kinds)
     return trained and None not in (tokenizer.mask_token_id, tokenizer.cls_token_id, tokenizer.sep_token_id)
 
 
@@ -44,5 +48,6 @@ def drop_top_layers(transformer: Any) -> None:
     if (stack := next(stacks, None)) is not None:
         config.num_hidden_layers = kept = max(1, round(_KEPT_LAYERS * count))
         del stack[kept:]
-        if getattr(config, "layer_types", None):
-            config.layer_types = config.layer_types[:kept]
+        for name in _SETTINGS_PER_LAYER:
+            if isinstance(settings := getattr(config, name, None), list | tuple):
+                setattr(config, name, settings[:kept])

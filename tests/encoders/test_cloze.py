@@ -1,10 +1,10 @@
 import pytest
 import torch
-from transformers import AutoConfig, BertForMaskedLM, pipeline
+from transformers import AutoConfig, BertForMaskedLM, ElectraConfig, LongformerConfig, LongformerModel, pipeline
 
 import hf_debias
 from hf_debias import InputError
-from hf_debias.encoders import choice
+from hf_debias.encoders import choice, cloze
 
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")
 PAIRS = [("the food was good.", "it is not bad"), ("a place", "never dull .")]
@@ -47,3 +47,16 @@ def test_a_saved_model_asks_the_same_question(masked_model, tiny_encoder, fit, r
         assert found["score"] == pytest.approx(row[f"score_{found['label']}"], abs=1e-3)
     with pytest.raises(InputError, match="embeds pairs"):
         hf_debias.export_sentence_transformer(model, tmp_path / "exported")
+
+
+def test_a_discriminator_is_asked_no_cloze_question(tiny_tokenizer):
+    assert cloze.fills_masks(ElectraConfig(architectures=["ElectraForMaskedLM"]), tiny_tokenizer)
+    assert not cloze.fills_masks(ElectraConfig(architectures=["ElectraForPreTraining"]), tiny_tokenizer)
+
+
+def test_a_shortened_encoder_with_a_window_for_each_layer_opens_again(tmp_path):
+    sizes = {"vocab_size": 9, "hidden_size": 4, "intermediate_size": 4, "num_attention_heads": 1}
+    encoder = LongformerModel(LongformerConfig(num_hidden_layers=4, attention_window=[2, 4, 6, 8], **sizes))
+    cloze.drop_top_layers(encoder)
+    encoder.save_pretrained(tmp_path)
+    assert LongformerModel.from_pretrained(tmp_path).config.attention_window == [2, 4, 6]
