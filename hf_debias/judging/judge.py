@@ -21,6 +21,8 @@ from hf_debias.solvers.parity import even_biases, margins
 # The highest p-values at which the rows show a shortcut, and at which a candidate is ahead beyond noise.
 SHORTCUT_LEVEL = 0.01
 LEVELS = {Cost.NONE: 0.05, Cost.LAST_LAYER: 0.05, Cost.ENCODER: 0.01}
+# Inferred groups that are in doubt hold many rows that follow the pattern, which flatters an encoder that learns it.
+DOUBTFUL_GROUPS_LEVEL = 0.001
 LEAST_GAIN = 0.02
 # The mean accuracy that a candidate may lose, beyond what its worst group gains.
 MEAN_SLACK = 0.01

@@ -14,7 +14,7 @@ from hf_debias.fitting.invariances import Pairing
 from hf_debias.fitting.tuning import FineTuning
 from hf_debias.groups.membership import Groups
 from hf_debias.judging.candidates import Candidate, Cost
-from hf_debias.judging.judge import Judge
+from hf_debias.judging.judge import DOUBTFUL_GROUPS_LEVEL, Judge
 from hf_debias.solvers.parity import SoftGroups
 from hf_debias.solvers.selection import HELD_OUT_SHARE, hold_out, shuffled_strata
 from hf_debias.solvers.softmax import inverse_temperature
@@ -49,7 +49,8 @@ def fine_tune(
     rows = (is_new if is_new.any() else ~is_new).nonzero().flatten()
     judge = Judge.of(split.groups.subset(rows), seed=frozen.plan.settings.seed)
     lead = judge.lead(incumbent[rows], candidate.logits[rows], candidate.cost)
-    wins = (is_new.any() & lead.wins).long()
+    is_sure = lead.p_value <= DOUBTFUL_GROUPS_LEVEL or all(each.is_trusted for each in split.groups.memberships)
+    wins = (is_new.any() & lead.wins & is_sure).long()
     broadcast_from_main(wins)  # so that all choose alike, however their processors round
     record = tuned.settings | {
         "winner": FINE_TUNED if wins else FROZEN,
