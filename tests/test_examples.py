@@ -13,6 +13,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 def test_every_example_has_a_test_below():
     tested = {"train_on_two_processes.sh", "train_text_model.py", "train_image_model.py"}  # the first runs the second
+    tested.add("toxicity.ipynb")  # with the manual
     assert {file.name for file in EXAMPLES.iterdir() if file.is_file()} == tested
 
 

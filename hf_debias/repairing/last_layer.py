@@ -98,7 +98,7 @@ class LastLayer:
         for own, added in ((self.layer.weight, weight), (self.layer.bias, bias)):
             if own is not None:
                 added = added.repeat_interleave(torch.tensor(self.sizes) * self.repeats, 0)
-                own.copy_(own.float().cpu() + added.view_as(own))
+                own.copy_(own.float().cpu() + added.view(own.shape))
 
     def _outputs(self, features: Rows) -> Tensor:
         """[n, classes, repeats]."""
