@@ -36,11 +36,6 @@ def pytest_configure(config):
         os.environ[name] = f"{caches}/{name}"
 
 
-def pytest_collection_modifyitems(items):
-    """This test goes first. Late in a full run its worker dies without a trace, for a reason that is not yet known."""
-    items.sort(key=lambda item: item.name != "test_two_processes_match_one")
-
-
 def pytest_collection_finish():
     """Trainer collects garbage in every run, and would spend half a second each time on the imported modules."""
     gc.freeze()

@@ -33,6 +33,9 @@ def _import_without_telemetry() -> Any:
 
 openvino = _import_without_telemetry()
 ops = import_module("openvino.opset13")
+# Each core sets its own signal stack, and puts back the earlier one when it is freed. With two, that may be freed
+# memory, and the next signal, such as Ctrl-C, crashes the process.
+_CORE = openvino.Core()
 
 _ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
     "gelu": lambda x: ops.gelu(x, "erf"),
@@ -72,7 +75,7 @@ class _CompiledBlocks(nn.Module):
             states = _block(states, mask, block, body.config, samples)
         cores = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
         settings = {**cores, "INFERENCE_PRECISION_HINT": "bf16" if has_quick_bfloat16(body.device) else "f32"}
-        self._model = openvino.Core().compile_model(openvino.Model([states], [given, mask]), "CPU", settings)
+        self._model = _CORE.compile_model(openvino.Model([states], [given, mask]), "CPU", settings)
 
     def __deepcopy__(self, _: Any) -> "_CompiledBlocks":
         return self

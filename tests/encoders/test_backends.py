@@ -1,3 +1,4 @@
+import ctypes
 import sys
 
 import pytest
@@ -68,6 +69,21 @@ def test_int8_embeddings_owe_nothing_to_their_batch(tiny_encoder, reviews, monke
     monkeypatch.setenv("HF_DEBIAS_CACHE", "off")
     encoder, rows = TextEncoder.load(tiny_encoder, backend="openvino"), [(each,) for each in reviews(12)["text"]]
     assert torch.equal(encoder.encode(rows), torch.cat([encoder.encode([row]) for row in rows]))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="OpenVINO sets a signal stack on Linux alone")
+def test_a_second_int8_encoder_leaves_the_signal_stack_alone(tiny_encoder, monkeypatch):
+    def signal_stack():
+        stack = (ctypes.c_size_t * 3)()
+        assert ctypes.CDLL(None).sigaltstack(None, stack) == 0
+        return list(stack)
+
+    monkeypatch.setenv("HF_DEBIAS_CACHE", "off")
+    first, second = (TextEncoder.load(tiny_encoder, backend="openvino") for _ in range(2))
+    first.encode(ROWS)
+    before = signal_stack()
+    second.encode(ROWS)
+    assert signal_stack() == before
 
 
 def test_int8_follows_weights_changed_in_place(tiny_encoder, empty_cache):
