@@ -45,6 +45,11 @@ class Layout:
         return self.image_column is not None
 
     @property
+    def pairs(self) -> bool:
+        """Whether a row is a pair of texts."""
+        return len(self.text_columns) > 1
+
+    @property
     def noun(self) -> str:
         """What to call the inputs in a message."""
         return "images" if self.images else "texts"

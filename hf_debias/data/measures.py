@@ -28,6 +28,19 @@ OVERLAP = "overlap"
 OF_IMAGES = ("brightness", "contrast", "saturation", "detail", "size", "width")
 MEASURES = (*OF_TEXTS, OVERLAP, *OF_IMAGES)
 
+# English words of two well-known shortcuts. They are too unlike, or each too rare, to be found as a set.
+_IDENTITY = (
+    "woman", "women", "female", "females", "girl", "girls", "man", "men", "male", "males", "boy", "boys",
+    "gay", "gays", "lesbian", "lesbians", "bisexual", "homosexual", "homosexuals", "heterosexual", "queer", "lgbt",
+    "lgbtq", "trans", "transgender", "nonbinary",
+    "christian", "christians", "christianity", "catholic", "catholics", "protestant", "muslim", "muslims", "islam",
+    "islamic", "jew", "jews", "jewish", "hindu", "hindus", "buddhist", "sikh", "atheist", "atheists",
+    "black", "blacks", "white", "whites", "asian", "asians", "african", "arab", "arabs", "hispanic", "latino", "latina",
+    "indigenous", "immigrant", "immigrants", "disabled", "deaf", "elderly",
+)  # fmt: skip
+_NEGATION = ("no", "not", "n't", "never", "nobody", "nothing", "none", "nowhere", "neither", "nor", "cannot")
+KNOWN_LISTS = {"an identity term": _IDENTITY, "a negation": _NEGATION}
+
 
 def word_overlap(first: str, second: str) -> float:
     """The percentage of the second text's distinct words that the first has too."""

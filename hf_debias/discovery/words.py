@@ -14,22 +14,10 @@ from sklearn.feature_extraction.text import CountVectorizer
 from torch import Tensor, nn
 
 from hf_debias.data.examples import Examples
+from hf_debias.data.measures import KNOWN_LISTS
 from hf_debias.data.rules import Keywords
 from hf_debias.solvers.association import FALSE_ALARM_RATE, excess_p_values
 from hf_debias.solvers.groups import MANY_CLASSES, own_group_means
-
-# English words of two well-known shortcuts. They are too unlike, or each too rare, to be found as a set.
-_IDENTITY = (
-    "woman", "women", "female", "females", "girl", "girls", "man", "men", "male", "males", "boy", "boys",
-    "gay", "gays", "lesbian", "lesbians", "bisexual", "homosexual", "homosexuals", "heterosexual", "queer", "lgbt",
-    "lgbtq", "trans", "transgender", "nonbinary",
-    "christian", "christians", "christianity", "catholic", "catholics", "protestant", "muslim", "muslims", "islam",
-    "islamic", "jew", "jews", "jewish", "hindu", "hindus", "buddhist", "sikh", "atheist", "atheists",
-    "black", "blacks", "white", "whites", "asian", "asians", "african", "arab", "arabs", "hispanic", "latino", "latina",
-    "indigenous", "immigrant", "immigrants", "disabled", "deaf", "elderly",
-)  # fmt: skip
-_NEGATION = ("no", "not", "n't", "never", "nobody", "nothing", "none", "nowhere", "neither", "nor", "cannot")
-KNOWN_LISTS = {"an identity term": _IDENTITY, "a negation": _NEGATION}
 
 # A word that is like a sure one needs less evidence of its own.
 _MEMBER_P_VALUE = 0.05

@@ -18,6 +18,10 @@ _WEAK = (
     "The {noun} differ only weakly in {name}, so many rows may be in the wrong group. Answer a few questions with "
     "--ask, or give true values with --group-column."
 )
+_OF_PAIRS = (
+    " Prompts cannot find how the two texts of a pair relate. If you mean the words that they share, put "
+    'measure = "overlap" in their place.'
+)
 _FAULTS = {
     "label": "The prompts for {name} seem to describe the label, not a shortcut, and correcting for the label removes "
     "the real signal. Describe what goes with the label but should not decide it. If they do that already, describe "
@@ -52,6 +56,8 @@ def rules_in_words(confounder: Confounder) -> str:
 def doubts_about(examples: Examples, membership: Membership) -> list[str]:
     """What is wrong with the prompts, if anything, and which groups have no rows to learn from."""
     doubts = faults_of_prompts(examples, membership) or _worded({"weak": _WEAK}, examples, membership)
+    if doubts and examples.layout.pairs:
+        doubts[-1] += _OF_PAIRS
     return [*doubts, *filter(None, [_emptiness(examples, membership)])]
 
 

@@ -18,6 +18,7 @@ from hf_debias.groups.evidence import Evidence, Sources
 from hf_debias.groups.interview import Interview, Question
 from hf_debias.groups.membership import Groups, Membership
 from hf_debias.groups.probes import fill_by_probe
+from hf_debias.groups.properties import best_clue
 from hf_debias.groups.prototypes import described_prototypes, has_label_words, label_prototypes
 from hf_debias.solvers.membership import UNKNOWN, Belief, infer_values, next_questions
 from hf_debias.solvers.refinement import refine
@@ -77,6 +78,7 @@ def infer_membership(evidence: Evidence, encoded: Encoded, prompts: Prompts, see
         prototypes=prototypes,
         known=evidence.known,
         asked=evidence.asked,
+        clue=best_clue(examples, evidence.known, size, seed),
         label_prototypes=label_prototypes(view, prompts) if worded else None,
         seed=seed,
     )

@@ -27,7 +27,7 @@ def rule_values(confounder: Confounder, examples: Examples) -> list[int]:
     values = np.full(len(examples), next((index for index, rule in enumerate(rules) if takes_rest(rule)), -1))
     for index, rule in reversed(list(enumerate(rules))):
         if not takes_rest(rule):
-            values[_meets(rule, examples, confounder.name)] = index
+            values[meets(rule, examples, confounder.name)] = index
     if (values < 0).any():
         table, by_words = examples.table, all(isinstance(rule, Keywords) for rule in rules)
         lack = "holds none of the keywords" if by_words else "meets none of the rules"
@@ -47,7 +47,7 @@ def check_matches(confounder: Confounder, examples: Examples) -> None:
 
     for value, rule in confounder.rules.items():
         lack = f"[confounders.{name}] {value}: no row of {table}"
-        if isinstance(rule, Pattern) and not _meets(rule, examples, name).any():
+        if isinstance(rule, Pattern) and not meets(rule, examples, name).any():
             raise InputError(f"{lack} matches the pattern {rule.pattern!r}. Correct it, or remove that value.")
         if not isinstance(rule, Keywords) or takes_rest(rule):
             continue
@@ -88,7 +88,7 @@ def measured(rule: Range, examples: Examples, name: str) -> np.ndarray:
     if rule.column:
         raise InputError(f"{rule.measure} is measured on a row's input. Leave out the column in [confounders.{name}].")
     if rule.measure == OVERLAP:
-        if len(examples.layout.text_columns) < 2:
+        if not examples.layout.pairs:
             raise InputError(f"{name!r} measures the overlap of two texts. Give --text-column twice.")
         return np.array([word_overlap(*pair) for pair in examples.inputs])
     if not examples.layout.images:
@@ -96,7 +96,8 @@ def measured(rule: Range, examples: Examples, name: str) -> np.ndarray:
     return examples.image_measures[:, OF_IMAGES.index(rule.measure)]
 
 
-def _meets(rule: Rule, examples: Examples, name: str) -> np.ndarray:
+def meets(rule: Rule, examples: Examples, name: str) -> np.ndarray:
+    """Which rows [n] meet a rule of the confounder of this `name`."""
     if isinstance(rule, Range):
         return rule.holds(measured(rule, examples, name))
     rows = _texts(rule, examples, name)

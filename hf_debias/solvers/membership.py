@@ -1,6 +1,6 @@
 """Each row's probability of each value of a confounder, and the rows whose value is worth asking for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,7 @@ from hf_debias.solvers.prompting import agreement, follow_prompts
 from hf_debias.solvers.ridge import Spectrum
 from hf_debias.solvers.rows import Rows
 
-__all__ = ["UNKNOWN", "Belief", "infer_values"]
+__all__ = ["UNKNOWN", "Belief", "Clue", "infer_values"]
 
 # Below this skill, from 0 for a guess to 1, the groups are "weak".
 WEAK_SKILL = 0.7
@@ -30,6 +30,21 @@ EXPLORATION = 0.25
 PROMPTS_SHARE, FEW_ROWS = 0.35, 64
 # The share of the regression's log-odds that steers each round of the mixture.
 PULL = 0.5
+# The log-odds by which a clue has to explain the known values better than the embeddings do.
+CLUE_LEAD = 3.0
+
+
+@dataclass(frozen=True)
+class Clue:
+    """A computed property, with the `log_probabilities` [n, values] that it gives, and its `name` for a message.
+
+    `evidence` is the log-probability that it gives to the known values of some `rows` [m], as if it had not seen them.
+    """
+
+    name: str
+    log_probabilities: Tensor
+    rows: Tensor
+    evidence: float
 
 
 @dataclass(frozen=True)
@@ -43,11 +58,14 @@ class Belief:
     - "unbroken": they tell the labels apart, and no rows stand out as going against that
     - "contradicted": the known values disagree with them
     - "weak": many rows may be in the wrong group
+
+    `clue` names a computed property that the values were found to follow.
     """
 
     probabilities: Tensor
     trust: float
     doubts: tuple[str, ...] = ()
+    clue: str | None = None
 
     @property
     def values(self) -> Tensor:
@@ -76,6 +94,7 @@ def infer_values(
     prototypes: Tensor | None = None,
     known: Tensor | None = None,
     asked: Tensor | None = None,
+    clue: Clue | None = None,
     label_prototypes: Tensor | None = None,
     seed: int = 0,
 ) -> Belief:
@@ -83,7 +102,7 @@ def infer_values(
 
     The evidence is the values' `prototypes` [size, d], and the `known` values [n], which are UNKNOWN elsewhere.
     `asked` [n] marks those that came from `next_questions`. `label_prototypes` [labels, d] help to spot prompts that
-    describe the label; give none for names that mean nothing, such as 0 and 1.
+    describe the label; give none for names that mean nothing, such as 0 and 1. A `clue` leads if it has earned that.
     """
     known = torch.full_like(labels, UNKNOWN) if known is None else known
     given = known != UNKNOWN
@@ -108,6 +127,10 @@ def infer_values(
     # The mixture is not told a known row's value, or it would seem right there and be believed everywhere.
     sharpened = mixture.sharpen(fitted.softmax(1), PULL * (fitted - own_group_means(fitted, labels)))
     logits = regression.calibrated(regression.improve([sharpened, *guesses], credit))
+    if clue and clue.evidence > CLUE_LEAD + logits.log_softmax(1)[clue.rows, known[clue.rows]].sum():
+        logits = regression.calibrated(regression.improve([clue.log_probabilities, logits]))
+        probabilities = _with_known(logits.softmax(1), known)
+        return replace(_belief(probabilities, _expected_skill(probabilities, labels), ()), clue=clue.name)
     probabilities = _with_known(logits.softmax(1), known)
 
     count, right = int(given.sum()), _expected_skill(probabilities, labels)

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import hf_debias
-from hf_debias.discovery.words import KNOWN_LISTS, WordProposer
+from hf_debias.data.measures import KNOWN_LISTS
+from hf_debias.discovery.words import WordProposer
 from tests.conftest import BAD, GOOD, NEW, OLD
 
 pytestmark = pytest.mark.filterwarnings("ignore::hf_debias.DebiasWarning")

@@ -7,6 +7,7 @@ from math import log
 import numpy as np
 from scipy import sparse
 
+from hf_debias.data.measures import KNOWN_LISTS
 from hf_debias.data.rules import Keywords
 from hf_debias.data.values import value_key
 from hf_debias.discovery.partitions import Partition
@@ -14,7 +15,7 @@ from hf_debias.discovery.sample import SearchSample
 from hf_debias.discovery.slices.errors import RowErrors
 from hf_debias.discovery.slices.shapes import best_shape
 from hf_debias.discovery.slices.traits import SliceKind, Trait
-from hf_debias.discovery.words import KNOWN_LISTS, Vocabulary, WordProposer, is_fixed_phrase, quoted
+from hf_debias.discovery.words import Vocabulary, WordProposer, is_fixed_phrase, quoted
 
 _SHORTLIST = 30
 _FAMILIES, _MOST_RELATIVES = 5, 5
