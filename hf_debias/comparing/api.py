@@ -121,7 +121,7 @@ def compare(
                 verbose=verbose,
             )
         )
-    encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length, cloze=True)
+    encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length)
     decisions = [[*found, each] for each in _run_fitted(*fitting, encoders, seeds, verbose)] if fitting else [found]
     listed = not names or BIASES_ONLY in names
     comparisons = [Comparison._of(_joined(each), seeds, lists_biases_only=listed) for each in decisions]
@@ -159,9 +159,15 @@ def _plan_fitted(
 def _run_fitted(
     plans: dict[str, Plan], evaluation: Evaluation, encoders: EncoderChoice, seeds: Sequence[int], verbose: bool
 ) -> list[Trials]:
-    evidence = [*evaluation.to_infer, *(each for plan in plans.values() for each in plan.evidence)]
-    train = encoders.encode(evaluation.task.train, evidence, progress=verbose)
-    return run_fitted_trials(plans, train, evaluation, seeds, verbose=verbose)
+    """Each method gets the encoder that `fit` would give it, which for pairs is one of two."""
+    examples, found = evaluation.task.train, []
+    for cloze in (False, True):
+        own = {name: plan for name, plan in plans.items() if plan.reads_cloze == cloze}
+        if own:
+            evidence = [*evaluation.to_infer, *(each for plan in own.values() for each in plan.evidence)]
+            train = replace(encoders, cloze=cloze).encode(examples, evidence, progress=verbose)
+            found.append(run_fitted_trials(own, train, evaluation, seeds, verbose=verbose))
+    return [_joined(each) for each in zip(*found, strict=True)]
 
 
 def _joined(found: Sequence[Trials]) -> Trials:

@@ -1,4 +1,4 @@
-"""Trials of `fit`'s methods, all on one encoding of texts or images."""
+"""Trials of `fit`'s methods, on one encoding of texts or images."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -37,9 +37,8 @@ def plan_methods(task: Task, names: Sequence[str] | None) -> dict[str, Plan]:
 
     if names:
         return {name: plan(name) for name in [*names, BIASES_ONLY]}
-    # For images, the zero-shot workflow has its own rows. The encoder of pairs reads no prompts.
-    layout = task.train.layout
-    usual = [name for name in FIXES if name != "zero-shot" or not (layout.images or len(layout.text_columns) > 1)]
+    # For images, the zero-shot workflow has its own rows.
+    usual = [name for name in FIXES if name != "zero-shot" or not task.train.layout.images]
     usual = [name for name in usual if not (task.label_sets and fix_named(name).prototypes)]
     has_columns = all(column_of(task.train.table, confounder) for confounder, _ in task.confounders)
     plans = {}

@@ -145,7 +145,7 @@ def fit(
     pairing = Pairing(editors, task.train.inputs, settings.seed) if editors else None
     evaluation = Evaluation.of(task)
     sheet = check_contact_sheet(contact_sheet if task.train.layout.images else None)
-    encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length, cloze=not plan.fix.prototypes)
+    encoders = EncoderChoice(encoder, backbone, backend, prefix, max_length, cloze=plan.reads_cloze)
     encoders.warn_if_classifier(task.train)
 
     encoded = encoders.encode(

@@ -35,10 +35,8 @@ class EncoderChoice:
         if self.backbone is not None and not images:
             raise InputError(f"{examples.table.name} holds no images, so there is no use for --backbone. Leave it out.")
         source = self.backbone if self.encoder is None else self.encoder
-        pairs = self.cloze and len(examples.layout.text_columns) > 1
-        encoder = load_encoder(
-            source, images=images, pairs=pairs, prefix=self.prefix, max_length=self.max_length, backend=self.backend
-        )
+        reading: dict[str, Any] = {"pairs": self.cloze, "prefix": self.prefix, "max_length": self.max_length}
+        encoder = load_encoder(source, images=images, backend=self.backend, **reading)
         reader = load_reader(evidence, encoder, self.backbone, images=images)
         return encode(examples, encoder, "Encoding" if progress else None, reader)
 

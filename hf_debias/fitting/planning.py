@@ -57,6 +57,11 @@ class Plan:
         return self.settings.fix([confounder.name for confounder, _ in self.task.confounders])
 
     @property
+    def reads_cloze(self) -> bool:
+        """Whether the rows are pairs that are read as a cloze question. A head that starts from prompts cannot."""
+        return self.task.train.layout.pairs and not self.fix.prototypes
+
+    @property
     def validation_groups(self) -> list[str]:
         """The confounders whose values count in the validation rows alone, where they are given."""
         given = [each.confounder.name for each in self.validation_evidence if not each.is_open]

@@ -37,7 +37,7 @@ def record_repair(result: Repaired, seed: int) -> None:
             "base_name": name,
             "stock": classifier.encoder is None,
             "task": f"{classifier.unit}-classification",
-            "pairs": not layout.images and len(layout.text_columns) == 2,
+            "pairs": layout.pairs,
             "precision": classifier.precision,
             "rows": report.rows,
             "assignment": {

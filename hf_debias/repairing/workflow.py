@@ -1,7 +1,6 @@
 """The steps of a repair: confounders, then invariances, then the figures of both."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
 from hf_debias.auditing.report import AuditReport
@@ -111,8 +110,8 @@ def run_repair(plan: RepairPlan, settings: Settings) -> Repaired:
 
 
 def _pool(plan: RepairPlan, seed: int) -> Pool:
-    pairs, labelled = len(plan.layout.text_columns) == 2, plan.task.train if plan.task else None
-    return Pool.of(labelled, plan.mistakes, plan.unlabelled, plan.targets, pairs=pairs, seed=seed)
+    labelled = plan.task.train if plan.task else None
+    return Pool.of(labelled, plan.mistakes, plan.unlabelled, plan.targets, pairs=plan.layout.pairs, seed=seed)
 
 
 def _with_proposals(plan: RepairPlan, pool: Pool, scores: Scores, wrong: list[int], *, verbose: bool) -> RepairPlan:
@@ -152,12 +151,11 @@ def _repair_confounders(
     report_groups(examples, groups.memberships, embeddings, verbose=progress, contact_sheet=settings.contact_sheet)
     rows = LayerInputs.of(plan.layer, examples, "Running the model" if progress else None)
 
-    @cache
     def encode() -> Encoded | None:
-        if encoded is not None:
+        if encoded is not None and not plan.layout.pairs:
             return replace(encoded, examples=rows.examples, embeddings=Subset(encoded.embeddings, rows.kept))
         try:
-            return settings.encoders.encode(rows.examples, [], progress=progress)
+            return replace(settings.encoders, cloze=plan.layout.pairs).encode(rows.examples, [], progress=progress)
         except InputError as error:  # the default encoder is a download, which the last layer does without
             if settings.depth == "deep" or settings.encoders.encoder or settings.encoders.backbone:
                 raise

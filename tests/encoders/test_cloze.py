@@ -49,6 +49,20 @@ def test_a_saved_model_asks_the_same_question(masked_model, tiny_encoder, fit, r
         hf_debias.export_sentence_transformer(model, tmp_path / "exported")
 
 
+def test_compare_gives_each_method_the_encoder_that_fit_does(
+    masked_model, tiny_encoder, fit, reviews, review_prompts, monkeypatch
+):
+    monkeypatch.setattr(choice, "DEFAULT_PAIR_ENCODER", masked_model)
+    monkeypatch.setattr(choice, "DEFAULT_ENCODER", tiny_encoder)
+    train, test = ({**reviews(100, seed=seed), "first": ["the food"] * 100} for seed in (0, 1))
+    options, methods = {"text_column": ["first", "text"], "eval_data": test}, ["erm", "zero-shot"]
+    compared = hf_debias.compare(train, review_prompts, methods=methods, seeds=0, verbose=False, **options)
+    found = {each.method: each.accuracy for each in compared.results}
+    for method in methods:
+        evaluation = fit(train, encoder=None, method=method, **options).config.fit_settings["evaluation"]
+        assert found[method] == pytest.approx(evaluation[method]["accuracy"])
+
+
 def test_a_discriminator_is_asked_no_cloze_question(tiny_tokenizer):
     assert cloze.fills_masks(ElectraConfig(architectures=["ElectraForMaskedLM"]), tiny_tokenizer)
     assert not cloze.fills_masks(ElectraConfig(architectures=["ElectraForPreTraining"]), tiny_tokenizer)

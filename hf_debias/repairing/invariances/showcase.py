@@ -41,7 +41,7 @@ class Showcase:
 
 def showcases(plan: RepairPlan, seed: int) -> list[Showcase]:
     """For each invariance, the two held-out versions of a sentence that the model tells apart most."""
-    classifier, material = plan.layer.classifier, Material({}, held_out=True, pairs=len(plan.layout.text_columns) == 2)
+    classifier, material = plan.layer.classifier, Material({}, held_out=True, pairs=plan.layout.pairs)
     shared = shareable_prompts(plan.sources.prompts, plan.task.train if plan.task else plan.mistakes)[0]
     positive, found = plan.readout.positive, []
     for editor in plan.editors[:_MOST_INVARIANCES]:
