@@ -1,5 +1,6 @@
 """Sharpen a rough split of the rows, by a Gaussian mixture: a label's mean, plus a value's shift, plus shared noise."""
 
+import math
 from dataclasses import dataclass, replace
 from statistics import fmean
 
@@ -18,6 +19,8 @@ SHRINKAGE = 0.15
 SCORE_SHRINKAGE = 0.05
 # The penalty on the labels' scores, times the number of rows.
 _PENALTY = 3000.0
+# The share of the rows that a value starts with, if it is taken to be rare.
+RARE_SHARE = 0.15
 _NOISE_ROWS = 5000
 _NOISE_DRAWS = 4
 
@@ -48,10 +51,17 @@ class Mixture:
             scores[place] = ridge.left_out(coordinates, targets[place], _PENALTY / len(labels))
         return cls(components, standardised(scores), labels)
 
-    def split(self, scores: Tensor) -> Tensor:
-        """Log-probabilities [n, values] from standardised scores [n, values], which start and steer the mixture."""
+    def split(self, scores: Tensor, rare: int | None = None) -> Tensor:
+        """Log-probabilities [n, values] from standardised scores [n, values], which start and steer the mixture.
+
+        The values start about equally common, unless one is `rare`. That one starts with its best rows alone.
+        """
         size = scores.shape[1]
-        start = nearest_mean(self.components, scores.argmax(1), size)
+        if rare is None:
+            start = nearest_mean(self.components, scores.argmax(1), size)
+        else:
+            start = scores.index_fill(1, torch.tensor(rare), -torch.inf).argmax(1)
+            start[scores[:, rare].topk(math.ceil(RARE_SHARE * len(scores))).indices] = rare
         return self.sharpen(nn.functional.one_hot(start, size), PROMPT_PULL * scores)
 
     def sharpen(self, shares: Tensor, pull: Tensor) -> Tensor:
@@ -70,7 +80,7 @@ class Mixture:
         """The components alone."""
         return replace(self, label_scores=self.label_scores[:, :0])
 
-    def distinctness(self, scores: Tensor, probabilities: Tensor, seed: int) -> float:
+    def distinctness(self, scores: Tensor, probabilities: Tensor, seed: int, rare: int | None = None) -> float:
         """How much of the doubt is gone from the `split` by these scores, beside the same split of mere noise: 0 to 1.
 
         A mixture splits anything, and is sure of most rows. The noise is Gaussian, with the rows' means and covariance.
@@ -85,7 +95,7 @@ class Mixture:
         def doubt_in_noise() -> float:
             noise = torch.randn(len(rows), len(axes), generator=generator) * lengths @ axes
             components, label_scores, scores = (means + noise).split([part.shape[1] for part in parts], dim=1)
-            return float(1 - Mixture(components, label_scores, labels).split(scores).exp().amax(1).mean())
+            return float(1 - Mixture(components, label_scores, labels).split(scores, rare).exp().amax(1).mean())
 
         usual = fmean(doubt_in_noise() for _ in range(_NOISE_DRAWS))
         return max(0.0, 1 - float(1 - probabilities.amax(1).mean()) / usual) if usual > 1e-6 else 0.0

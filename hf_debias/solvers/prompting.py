@@ -33,6 +33,9 @@ LIKENESS = 0.25
 CLOSELY_LINKED, FAINT = 0.6, 0.4
 # The most skill that is granted to prompts that describe the label.
 LABEL_SKILL = 0.15
+# A split that starts with a rare value is taken if it is more faithful to the prompts by this much.
+MORE_FAITHFUL = 0.4
+_MOST_RESTARTS = 4
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,8 @@ def follow_prompts(
     scores = standardised(times(embeddings, directions))
     if scores.std() < 0.5:  # the prompts are all alike, or the rows are
         return Prompted(scores * 0, (scores * 0).log_softmax(1), 0.0, ("unrelated",))
-    log_probabilities = mixture.split(scores)
+    log_probabilities, distinctness = _best_split(mixture, scores, seed)
     probabilities = log_probabilities.exp()
-    distinctness = mixture.distinctness(scores, probabilities, seed)
     labels, distinct = mixture.labels, distinctness >= DISTINCT
     along = (directions @ spectrum.axes.T).square().sum(0)
     variance = float(along @ spectrum.variances / along.sum())
@@ -85,6 +87,29 @@ def follow_prompts(
     if distinct:  # such clusters need no help from the labels' scores, which would add rows that are merely hard
         log_probabilities = mixture.without_label_scores().sharpen(probabilities, PROMPT_PULL * scores)
     return Prompted(scores, log_probabilities, skill, tuple(doubts))
+
+
+def _best_split(mixture: Mixture, scores: Tensor, seed: int) -> tuple[Tensor, float]:
+    """The log-probabilities [n, values], and their distinctness.
+
+    Started with half of the rows, a rare value gets mostly others, and the split drifts to whatever tells the labels.
+    """
+    usual = mixture.split(scores)
+    distinctness = mixture.distinctness(scores, usual.exp(), seed)
+    if distinctness >= DISTINCT or not mixture.label_scores.shape[1] or scores.shape[1] > _MOST_RESTARTS:
+        return usual, distinctness
+
+    def faithfulness(split: Tensor) -> float:
+        to_prompts, to_labels = (
+            _resemblance(split.exp(), each, mixture.labels) for each in (scores, mixture.label_scores)
+        )
+        return to_prompts - to_labels
+
+    restarts = [mixture.split(scores, value) for value in range(scores.shape[1])]
+    rare = max(range(len(restarts)), key=lambda value: faithfulness(restarts[value]))
+    if faithfulness(restarts[rare]) < faithfulness(usual) + MORE_FAITHFUL:
+        return usual, distinctness
+    return restarts[rare], mixture.distinctness(scores, restarts[rare].exp(), seed, rare)
 
 
 def agreement(guesses: Tensor, values: Tensor, size: int) -> float:

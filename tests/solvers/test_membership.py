@@ -66,6 +66,14 @@ def test_prompts_about_nothing_are_doubted(planted, prototypes):
     assert belief.trust < 0.6
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_value_does_not_drift_to_the_label(planted, seed):
+    embeddings, labels, values = planted([[80, 420], [15, 485]], shift=3.0, seed=seed)
+    prototypes = prompts_for(10, 11) + 0.6 * AXES[:2]  # as "a horror film" sounds a little like blame
+    belief = infer_values(embeddings, labels, 2, prototypes=prototypes, label_prototypes=prompts_for(0, 1))
+    assert (belief.values == values).float().mean() > 0.95
+
+
 def test_overlapping_values_are_weak(planted):
     embeddings, labels, _ = planted([[300, 200], [200, 300]], shift=1.2)
     assert "weak" in infer_values(embeddings, labels, 2, prototypes=prompts_for(10, 11)).doubts
