@@ -10,12 +10,12 @@ from hf_debias.errors import warn
 from hf_debias.fixes.fix import Fix, Problem
 from hf_debias.groups.membership import Groups
 from hf_debias.judging.candidates import NO_CHANGE
-from hf_debias.repairing.distilling import Course, Distillation, Unlabelled
+from hf_debias.repairing.distilling import Course, Distillation
 from hf_debias.repairing.last_layer import LastLayer
 from hf_debias.repairing.planning import RepairPlan
 from hf_debias.repairing.refitting import Refit, refit
 from hf_debias.repairing.rows import LayerInputs
-from hf_debias.repairing.student import Student, Workshop
+from hf_debias.repairing.student import Workshop
 from hf_debias.repairing.targets import Choice, Targets
 from hf_debias.repairing.teaching import Teacher
 from hf_debias.reporting.facts import DISTILLED, DeepFacts, Outcome
@@ -45,7 +45,7 @@ class ConfounderRepair:
     ) -> "ConfounderRepair":
         """Judge, and change the plan's copy of the model. `encode` gives the teacher's embeddings of the rows."""
         assert plan.targets is not None
-        layer, targets, progress = plan.layer, plan.targets, workshop.progress
+        layer, targets = plan.layer, plan.targets
         problems, refits = _refit_each(layer, targets, None if depth == "deep" else fix, rows, groups, workshop)
         asked = {"last": lambda _: False, "auto": lambda each: each.leaves_gap, "deep": lambda each: each.race.shortcut}
         open_ones = [index for index, each in enumerate(refits) if each.race and asked[depth](each)]
@@ -62,20 +62,19 @@ class ConfounderRepair:
             index: Course(targets.choices[index], refits[index], each) for index, each in teachers.items() if each.wins
         }
 
-        # The student starts from the model as it came, whose last layer has not seen the rows that judge it.
-        student = Student.of(layer, workshop) if courses else None
-        others = Unlabelled.of(plan.unlabelled, encoded, layer, progress=progress) if courses and encoded else None
-        anchors = layer.logits(others.features) if others else None
+        distillation = None
+        if courses and encoded:
+            distillation = Distillation.of(layer, list(courses.values()), rows, plan.unlabelled, encoded, workshop)
         for choice, found in zip(targets.choices, refits, strict=True):
             if found.winner != NO_CHANGE:
                 _apply(layer, rows, choice, found)
-        if student is not None:
-            students = Distillation(student, layer, list(courses.values()), rows, others, anchors).run()
+        if distillation is not None:
+            students, others = distillation.run(), distillation.unlabelled
             if students is None:
                 warn("Training all layers diverged, so only the last layer was open to repair.")
             for index, facts in zip(courses, students or (), strict=False):
                 deep[index] = replace(deep[index], student=facts, unlabelled=len(others.inputs) if others else 0)
-            layer = student.layer if students and students[0].wins else layer
+            layer = distillation.student.layer if students and students[0].wins else layer
         return cls(layer, rows, groups, problems, refits, deep)
 
     def outcome(self, index: int) -> Outcome:
@@ -107,4 +106,4 @@ def _apply(layer: LastLayer, rows: LayerInputs, choice: Choice, found: Refit) ->
         weight, bias = head.weight, head.bias + bias
         scales = torch.full((count,), scale if all(choice.outputs) else 1.0)
         layer.rescale(scales.index_fill(0, torch.tensor([each for own in choice.outputs for each in own]), scale))
-    layer.add(choice.to_outputs(weight.T, count).T, choice.to_outputs(bias, count), rows.features)
+    layer.add(*choice.to_layer(weight, bias, count), rows.features)

@@ -6,48 +6,57 @@ labelled or not, what the shortcut must not add.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from hf_debias.editing.splicing import splices
 from hf_debias.encoders.encoder import Encoded
 from hf_debias.judging.judge import is_worth_it
 from hf_debias.repairing.last_layer import LastLayer
 from hf_debias.repairing.refitting import Refit
 from hf_debias.repairing.rows import LayerInputs
-from hf_debias.repairing.student import Bundle, Pace, Student
+from hf_debias.repairing.student import Bundle, Pace, Student, Workshop
 from hf_debias.repairing.targets import Choice
 from hf_debias.repairing.teaching import Teacher
 from hf_debias.reporting.facts import StudentFacts
-from hf_debias.solvers.rows import Rows, Subset, per_row
-from hf_debias.training.loop import broadcast_from_main
+from hf_debias.solvers.groups import inverse_frequencies
+from hf_debias.solvers.leaning import excess_lean
+from hf_debias.solvers.linear import LinearHead
+from hf_debias.solvers.ridge import Ridge, Spectrum
+from hf_debias.solvers.rows import Rows, Subset
+from hf_debias.training.loop import as_main_decides
 
 BATCH_SIZE, EPOCHS, LEARNING_RATE = 16, 2, 5e-5
 _FEWEST_STEPS, _MOST_STEPS, _MOST_EPOCHS = 60, 600, 6
 _MOST_HELD_OUT = 1500
 _LARGEST_SHIFT = 0.125
+_PROBES, _LEAN_PENALTY = 400, 0.03
 
 
 @dataclass(frozen=True)
 class Unlabelled:
-    """Further `inputs`, with the teacher's `embeddings` of them and the last layer's `features`."""
+    """Further `inputs`, with the teacher's `embeddings` of them, and the last layer's `features` and `logits`."""
 
-    inputs: list[object]
+    inputs: list[Any]
     embeddings: Rows
     features: Rows
+    logits: Tensor
 
     @classmethod
-    def of(cls, inputs: Sequence[object], encoded: Encoded, layer: LastLayer, *, progress: bool) -> "Unlabelled | None":
-        """As many as training would reach. Those that cannot be read are passed over."""
-        order = torch.randperm(len(inputs), generator=torch.Generator().manual_seed(0))[: _MOST_STEPS * BATCH_SIZE]
+    def of(cls, inputs: Sequence[Any], encoded: Encoded, layer: LastLayer, title: str | None) -> "Unlabelled | None":
+        """As many as training would reach, less any that cannot be read. A `title` turns the progress bars on."""
+        order = _some(torch.arange(len(inputs)), _MOST_STEPS * BATCH_SIZE)
         if not (inputs := [inputs[row] for row in order.tolist()]):
             return None
-        embeddings, unread = encoded.encoder.embed(inputs, "Encoding unlabelled rows" if progress else None)
-        features, unscored = layer.features(inputs, "Running the model on them" if progress else None)
+        embeddings, unread = encoded.encoder.embed(inputs, title and f"Encoding {title}")
+        features, unscored = layer.features(inputs, title and "Running the model on them")
         rows = torch.tensor([row for row in range(len(inputs)) if row not in unread and row not in unscored])
         if not len(rows):
             return None
-        return cls([inputs[row] for row in rows.tolist()], Subset(embeddings, rows), Subset(features, rows))
+        features = Subset(features, rows)
+        return cls([inputs[row] for row in rows.tolist()], Subset(embeddings, rows), features, layer.logits(features))
 
 
 @dataclass(frozen=True)
@@ -58,66 +67,97 @@ class Course:
     refit: Refit
     teacher: Teacher
 
+    def taught(self, fitted: Tensor, rows: Tensor, others: Unlabelled | None) -> Tensor:
+        """The logits of some `rows` and then of the `others`, from a teacher that is `fitted` on some rows."""
+        if others is None:
+            return self.teacher.logits(fitted, rows, None, None)
+        return self.teacher.logits(fitted, rows, others.embeddings, self.choice.logits(others.logits))
+
 
 @dataclass(frozen=True)
 class Distillation:
     """Training a `student` on `courses`. For all else it is held to the `incumbent`'s logits.
 
-    `anchors` are the logits [n, outputs] that the model had for the unlabelled rows before its last layer changed.
+    It is judged on one fold of the `rows`, and first learns from those that are `kept`. The `probes` are splices of
+    these, which no model has seen.
     """
 
     student: Student
     incumbent: LastLayer
     courses: list[Course]
     rows: LayerInputs
+    kept: Tensor
     unlabelled: Unlabelled | None
-    anchors: Tensor | None
+    probes: Unlabelled
+
+    @classmethod
+    def of(
+        cls,
+        layer: LastLayer,
+        courses: list[Course],
+        rows: LayerInputs,
+        unlabelled: Sequence[Any],
+        encoded: Encoded,
+        workshop: Workshop,
+    ) -> "Distillation":
+        """The student starts from the `layer` as it is now, which must not yet have seen the rows that judge it."""
+        problem = courses[0].teacher.problem
+        kept = (problem.folds.fold != problem.folds.fold[problem.folds.rows].min()).nonzero().flatten()
+        inputs = [rows.examples.inputs[row] for row in kept.tolist()]
+        spliced = splices(inputs, inverse_frequencies(problem.labels[kept]).tolist(), _PROBES, workshop.seed)
+        others, probes = (
+            Unlabelled.of(each, encoded, layer, title if workshop.progress else None)
+            for each, title in ((unlabelled, "unlabelled rows"), (spliced, "spliced rows"))
+        )
+        assert probes is not None
+        return cls(Student.of(layer, workshop), layer, courses, rows, kept, others, probes)
 
     def run(self) -> list[StudentFacts] | None:
         """Train without one fold, and judge on that. A winner goes on to learn from all rows. None if it diverged."""
-        folds = self.courses[0].teacher.problem.folds
-        places = (folds.fold[folds.rows] == folds.fold[folds.rows].min()).nonzero().flatten()
-        places = places[torch.randperm(len(places), generator=torch.Generator().manual_seed(0))[:_MOST_HELD_OUT]]
-        held, all_rows = folds.rows[places], torch.arange(len(self.rows.examples))
-        kept = all_rows[folds.fold != folds.fold[held[0]]]
-        taught = [self._taught(course, torch.cat([kept, held]), kept) for course in self.courses]
-        own = torch.ones(len(taught[0]), dtype=torch.bool).index_fill(0, len(kept) + torch.arange(len(held)), False)
-        if not self._train(kept, [each[own] for each in taught], then=len(all_rows) / len(kept)):
+        judged, all_rows = self.courses[0].teacher.problem.folds.rows, torch.arange(len(self.rows.examples))
+        held = _some(judged[~torch.isin(judged, self.kept)], _MOST_HELD_OUT)
+        if not self._train(self.kept, then=len(all_rows) / len(self.kept)):
             return None
-        layer, progress = self.student.layer, self.student.workshop.progress
-        inputs = [self.rows.examples.inputs[row] for row in held.tolist()]
-        logits = layer.logits(layer.features(inputs, "Judging it" if progress else None)[0])
-        facts, corrected = [], []
-        for course, expected in zip(self.courses, taught, strict=True):
-            # A student memorises the rows that break the pattern, and so leans more than its teacher. The second
-            # part takes what it leans on new rows off its targets.
-            found, teacher = course.choice.logits(logits) - course.refit.cut, course.teacher
-            beyond, halves = found - expected[~own], teacher.problem.groups.ids[held].argsort(stable=True).argsort() % 2
-            for half in (halves == 0, halves == 1):  # each is judged under the correction that the other calls for
-                found[half] -= teacher.leaning(held[~half], beyond[~half])(teacher.problem.features[held[half]])
-            (judged, shift), leaning = self._judge(course, held, found), teacher.leaning(held, beyond)
-            embeddings = [teacher.problem.features, *([self.unlabelled.embeddings] if self.unlabelled else [])]
-            excess = torch.cat([per_row(each, leaning) for each in embeddings])
-            facts.append(judged)
-            corrected.append(self._taught(course, all_rows, all_rows) - excess + shift)
-        wins = torch.tensor(int(all(each.wins for each in facts)))
-        broadcast_from_main(wins)  # so that all choose alike, however their processors round
-        if wins and not self._train(all_rows, corrected):
-            return None
-        return [replace(each, wins=bool(wins)) for each in facts]
+        layer, features = self.student.layer, self._features(held, "Judging it")
+        verdicts = []
+        for course, lean in zip(self.courses, self._leans(self.kept), strict=True):
+            logits = course.choice.logits(layer.logits(features)) - course.refit.cut - lean(features)
+            verdicts.append(self._judge(course, held, logits))
+        if wins := as_main_decides(all(facts.wins for facts, _ in verdicts)):
+            if not self._train(all_rows):
+                return None
+            for course, lean, (_, shift) in zip(self.courses, self._leans(all_rows), verdicts, strict=True):
+                layer.add(*course.choice.to_layer(-lean.weight, shift - lean.bias, len(layer.sizes)), features)
+        return [replace(facts, wins=wins) for facts, _ in verdicts]
 
-    def _taught(self, course: Course, rows: Tensor, fitted: Tensor) -> Tensor:
-        """The logits of these rows, and then of the unlabelled ones, from a teacher that is `fitted` on some."""
-        anchor = None if self.anchors is None else course.choice.logits(self.anchors)
-        return course.teacher.logits(fitted, rows, self.unlabelled.embeddings if self.unlabelled else None, anchor)
+    def _features(self, rows: Tensor, title: str, others: Sequence[Any] = ()) -> Tensor:
+        inputs = [*others, *(self.rows.examples.inputs[row] for row in rows.tolist())]
+        return self.student.layer.features(inputs, title if self.student.workshop.progress else None)[0][:]
 
-    def _train(self, rows: Tensor, taught: Sequence[Tensor], then: float | None = None) -> bool:
+    def _leans(self, fitted: Tensor) -> list[LinearHead]:
+        """For each course, what the student's features say of how far it leans beyond a teacher `fitted` so.
+
+        What a student cannot learn of its teacher, it guesses from the shortcut. Rows that it has been trained on,
+        here or before, hide that.
+        """
+        rows, count = _some(self.kept, _PROBES), len(self.probes.inputs)
+        features = self._features(rows, "Measuring its shortcut", self.probes.inputs)
+        logits, spectrum, leans = self.student.layer.logits(features[:count]), Spectrum.of(features), []
+        for course in self.courses:
+            embeddings = self.probes.embeddings[:], Subset(course.teacher.problem.features, rows)[:]
+            values = course.teacher.value_reader(torch.cat(embeddings))
+            own, taught = course.choice.logits(logits) - course.refit.cut, course.taught(fitted, rows, self.probes)
+            slopes, bias = excess_lean(own, taught[len(rows) :], values[:count])
+            leans.append(Ridge.of(features, values @ slopes + bias, spectrum).head(_LEAN_PENALTY))
+        return leans
+
+    def _train(self, rows: Tensor, then: float | None = None) -> bool:
         others, inputs = self.unlabelled, [self.rows.examples.inputs[row] for row in rows.tolist()]
         targets = self.incumbent.logits(Subset(self.rows.features, rows))
         if others is not None:
             inputs, targets = inputs + others.inputs, torch.cat([targets, self.incumbent.logits(others.features)])
-        for course, logits in zip(self.courses, taught, strict=True):
-            changes = logits + course.refit.cut - course.choice.logits(targets)
+        for course in self.courses:
+            changes = course.taught(rows, rows, others) + course.refit.cut - course.choice.logits(targets)
             targets = targets + course.choice.to_outputs(changes, targets.shape[1])
         weights, pace = torch.ones(len(inputs)), self._pace(len(inputs))
         weights[: len(rows)] = torch.stack([each.teacher.balancing_weights[rows] for each in self.courses]).mean(0)
@@ -153,3 +193,7 @@ class Distillation:
         if wins and last_layer is not None and is_worth_it(new, kept := judge.figures(last_layer[places])):
             old, wins = kept, False  # a stand-in was beaten, but not what the model has by now
         return StudentFacts(len(places), old, new, wins), shift
+
+
+def _some(rows: Tensor, count: int) -> Tensor:
+    return rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:count]]

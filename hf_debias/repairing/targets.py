@@ -52,6 +52,10 @@ class Choice:
             spread[..., own] = changes[..., [index]]
         return spread
 
+    def to_layer(self, weight: Tensor, bias: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """Likewise for changes of the labels' `weight` [labels, d] and `bias` [labels]."""
+        return self.to_outputs(weight.T, count).T, self.to_outputs(bias, count)
+
 
 @dataclass(frozen=True)
 class Targets:

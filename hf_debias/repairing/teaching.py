@@ -13,7 +13,6 @@ from hf_debias.fixes.solution import Solution
 from hf_debias.judging.candidates import BIASES_ONLY, NO_CHANGE, Candidate, Cost, Race
 from hf_debias.judging.judge import Judge
 from hf_debias.repairing.refitting import Refit
-from hf_debias.solvers.groups import own_group_means
 from hf_debias.solvers.linear import LinearHead
 from hf_debias.solvers.ridge import Ridge, Spectrum
 from hf_debias.solvers.rows import Rows, per_row
@@ -21,7 +20,7 @@ from hf_debias.solvers.rows import Rows, per_row
 TEACHER = "teacher"
 # A plain head stands in for a model only if its mean accuracy is within this of what the model has on its own rows.
 _FAIR_STAND_IN = 0.12
-_PSEUDO_COUNT, _READING_PENALTY = 2.0, 0.3
+_READING_PENALTY = 0.3
 
 
 @dataclass(frozen=True)
@@ -81,17 +80,11 @@ class Teacher:
         weights = Judge.of(self.problem.groups).rows.groups.balancing_weights()
         return weights / weights.mean()
 
-    def leaning(self, rows: Tensor, excess: Tensor) -> LinearHead:
-        """From an embedding, how far a student leans beyond its teacher, given its `excess` [m, classes] on new rows.
-
-        Within each label the excess is regressed on the confounders' values, which are in turn read from embeddings.
-        """
-        problem, values = self.problem, torch.cat(self.problem.groups.probabilities, dim=1)
-        within, excess = (each - own_group_means(each, problem.labels[rows]) for each in (values[rows], excess))
-        slopes = torch.linalg.solve(within.T @ within + _PSEUDO_COUNT * torch.eye(values.shape[1]), within.T @ excess)
-        ridge = Ridge.of(problem.features, values @ slopes, Spectrum.of(problem.features))
-        weight = ridge.coefficients(_READING_PENALTY).T @ ridge.spectrum.axes
-        return LinearHead(weight, -weight @ ridge.spectrum.mean, _READING_PENALTY)
+    @cached_property
+    def value_reader(self) -> LinearHead:
+        """From an embedding, a score for each of the confounders' values."""
+        features, values = self.problem.features, torch.cat(self.problem.groups.probabilities, dim=1)
+        return Ridge.of(features, values, Spectrum.of(features)).head(_READING_PENALTY)
 
     def logits(self, fitted: Tensor, rows: Tensor, others: Rows | None, others_anchor: Tensor | None) -> Tensor:
         """Fit on some rows, and give the logits of `rows` and then of `others`, whose own logits are the anchor."""

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from hf_debias.solvers.groups import own_group_means
+from hf_debias.solvers.linear import LinearHead
 from hf_debias.solvers.rows import Mapped, Rows, cross_products, per_row, row_mean
 
 
@@ -53,6 +54,11 @@ class Ridge:
     def coefficients(self, penalty: float | Tensor) -> Tensor:
         """The weights [d, k] of the coordinates, under one penalty or one for each target [k]."""
         return self.covariances / (self.spectrum.variances[:, None] + penalty)
+
+    def head(self, penalty: float) -> LinearHead:
+        """What predicts the targets from the rows themselves."""
+        weight = self.coefficients(penalty).T @ self.spectrum.axes
+        return LinearHead(weight, self.target_mean - weight @ self.spectrum.mean, penalty)
 
     def left_out(self, coordinates: Tensor, targets: Tensor, penalty: float | Tensor) -> Tensor:
         """For fitted rows [m, d] and their targets [m, k], what a fit to the other rows adds to their mean target."""

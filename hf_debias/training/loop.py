@@ -121,6 +121,13 @@ def broadcast_from_main(*tensors: Tensor) -> None:
     _exchange(broadcast, tensors)
 
 
+def as_main_decides(wins: bool) -> bool:
+    """The main process's decision, so that all choose alike however their processors round."""
+    decision = torch.tensor(int(wins))
+    broadcast_from_main(decision)
+    return bool(decision)
+
+
 def check_same_run(fingerprint: str) -> None:
     """Refuse to go on, in all processes, unless they have the same hexadecimal fingerprint."""
     own = torch.tensor(list(bytes.fromhex(fingerprint)))

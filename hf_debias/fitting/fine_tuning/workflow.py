@@ -18,7 +18,7 @@ from hf_debias.judging.judge import DOUBTFUL_GROUPS_LEVEL, Judge
 from hf_debias.solvers.parity import SoftGroups
 from hf_debias.solvers.selection import HELD_OUT_SHARE, hold_out, shuffled_strata
 from hf_debias.solvers.softmax import inverse_temperature
-from hf_debias.training.loop import broadcast_from_main
+from hf_debias.training.loop import as_main_decides
 
 FROZEN, FINE_TUNED = "frozen", "fine-tuned"
 _MOST_HELD_OUT = 4000
@@ -50,8 +50,7 @@ def fine_tune(
     judge = Judge.of(split.groups.subset(rows), seed=frozen.plan.settings.seed)
     lead = judge.lead(incumbent[rows], candidate.logits[rows], candidate.cost)
     is_sure = lead.p_value <= DOUBTFUL_GROUPS_LEVEL or all(each.is_trusted for each in split.groups.memberships)
-    wins = (is_new.any() & lead.wins & is_sure).long()
-    broadcast_from_main(wins)  # so that all choose alike, however their processors round
+    wins = as_main_decides(bool(is_new.any()) and lead.wins and is_sure)
     record = tuned.settings | {
         "winner": FINE_TUNED if wins else FROZEN,
         "step": tuned.step,

@@ -22,7 +22,7 @@ from hf_debias.repairing.last_layer import LastLayer
 from hf_debias.repairing.student import Bundle, Pace, Student, Workshop
 from hf_debias.reporting.facts import ALL_LAYERS, EMBEDDINGS, LAST_LAYER, InvarianceFacts
 from hf_debias.solvers.ridge import Ridge, Spectrum
-from hf_debias.training.loop import broadcast_from_main
+from hf_debias.training.loop import as_main_decides
 
 PACE = Pace(size=8, epochs=1, learning_rate=3e-5)
 # Where merged embeddings do most of the work.
@@ -81,9 +81,7 @@ class Mending:
             candidate = replace(candidate, bias=candidate.bias + trial.keeping_recall(self.base, candidate))
             standing = trial.standing(candidate)
             objection = self._harm(candidate) or standing.objection(base, best, candidate.cost)
-            wins = torch.tensor(int(objection is None))
-            broadcast_from_main(wins)  # so that all choose alike, however their processors round
-            if wins:
+            if as_main_decides(objection is None):
                 winner, best = candidate, standing
             else:
                 objections[name] = objection or "no gain"
@@ -114,9 +112,8 @@ class Mending:
             ridge = Ridge.of(features, lacking, Spectrum.of(features))
             # Training can put nearly all the variance along a few leading axes, so the rest sets the scale.
             rest = ridge.spectrum.variances[min(lacking.shape[1], features.shape[1] - 1) :].mean().clamp(min=1e-6)
-            weight = ridge.coefficients(_RIDGE * float(rest)).T @ ridge.spectrum.axes
-            bias = ridge.target_mean - weight @ ridge.spectrum.mean
-            return _Candidate(LAST_LAYER, Cost.LAST_LAYER, self.base, weight, bias, {})
+            head = ridge.head(_RIDGE * float(rest))
+            return _Candidate(LAST_LAYER, Cost.LAST_LAYER, self.base, head.weight, head.bias, {})
 
         first, then = self._curriculum.first, self._curriculum.then
         return replace(fitted(first + then), new_terms=self._on_new_terms(fitted(first)))
