@@ -14,7 +14,7 @@ from hf_debias.errors import InputError, listing
 from hf_debias.explaining.highlights import highlight
 from hf_debias.scanning import DEFAULT_ROWS, TRIGGERS
 from hf_debias.scanning.boundary import Boundary
-from hf_debias.scanning.gate import Baseline, check_thresholds, gated
+from hf_debias.scanning.gate import Baseline, check_alike, gated
 from hf_debias.scanning.kinds import IMAGE_KINDS, TEXT_KINDS
 from hf_debias.scanning.measuring import FALSE_ALARMS, Measured, measure, summarise
 from hf_debias.scanning.probes import Material, Probe
@@ -96,7 +96,7 @@ def run(request: ScanRequest) -> Scan:
     source, material = read_material(request, own)
     boundary = Boundary.of(source.name, source.config, request.threshold, request.pos_label)
     if baseline:
-        check_thresholds(baseline.name, baseline.threshold, boundary.threshold)
+        check_alike(baseline.name, baseline.threshold, baseline.labels, boundary)
     wanted = _wanted(material, request.only, request.skip)
     limit = None if request.max_flip_rate is None else float(request.max_flip_rate)
     kinds = TEXT_KINDS if material.texts else IMAGE_KINDS
@@ -125,9 +125,10 @@ def run(request: ScanRequest) -> Scan:
 
 def _scan_baseline(source: ModelSource, probes: list[Probe], like: Boundary, request: ScanRequest) -> Baseline:
     boundary = Boundary.of(source.name, source.config, request.threshold, request.pos_label)
-    check_thresholds(source.name, boundary.threshold, like.threshold)
+    check_alike(source.name, boundary.threshold, boundary.names, like)
     score = Scorer(load_classifier(source), boundary, request.progress)
-    return Baseline.of(source.name, boundary.threshold, _test(probes, score, request.seed, "Scanning the baseline")[0])
+    tests, _ = _test(probes, score, request.seed, "Scanning the baseline")
+    return Baseline.of(source.name, boundary.threshold, boundary.names, tests)
 
 
 def _wanted(material: Material, only: list[str], skip: list[str]) -> list[str]:

@@ -252,8 +252,9 @@ def test_a_zero_shot_model_is_repaired_from_its_prompts(method, backbones, promp
     new = {"image": list(map(ImageOps.mirror, images)), "label": list(table.label), "ground": list(table.ground)}
     before, after = (hf_debias.audit(new, group_column="ground", model=m) for m in (base, tmp_path / "out"))
     recalls = [np.mean([each.accuracy for each in run.groups if each.label == "dog"]) for run in (before, after)]
-    assert recalls == pytest.approx([0.5, 0.5], abs=0.2)
-    assert after.accuracy > before.accuracy + 0.1
+    assert recalls == pytest.approx([0.5, 0.5], abs=0.2)  # the threshold cuts through a tight cluster of 30 dogs
+    grass, snow, *wolves = (each.accuracy for each in sorted(after.groups, key=lambda each: (each.label, each.group)))
+    assert (grass, wolves) == (pytest.approx(snow, abs=0.15), [1, 1])
     assert Report.of(model).outcomes[0].measurement.mean.before == pytest.approx(before.accuracy)
 
 

@@ -75,6 +75,8 @@ def test_only_a_new_or_a_grown_fault_is_worse_than_the_baseline(scan, leaning, t
     assert "<failure" not in views.junit(scan(strong, baseline=earlier, only="country"))
     with pytest.raises(InputError, match="same --threshold"):
         scan(strong, baseline=earlier, threshold=0.3)
+    with pytest.raises(InputError, match="same --pos-label"):
+        scan(strong, baseline=earlier.to_dict(), pos_label="ok")
 
 
 def test_a_limit_from_numpy_still_gives_json(scan, leaning):
