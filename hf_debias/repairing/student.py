@@ -28,6 +28,7 @@ from hf_debias.training.layers import TrainedLayers
 from hf_debias.training.loop import TrainingLoop, broadcast_from_main, check_same_run
 
 _BERT_WIDTH, _WIDEST = 768, 1024
+_TIMED_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -191,12 +192,16 @@ def _shifted(pixels: Tensor, bundle: Bundle) -> Tensor:
 
 
 def _announce(loop: TrainingLoop, costs: Tensor, epochs: float, then: float) -> None:
-    """Time the gradients of one step."""
-    parts, started = list(loop.batches.step(0)), time.monotonic()
-    with loop.layers.requiring_grad():
+    """Time the gradients of a few steps. The first are slow, since kernels are still being compiled."""
+
+    def seconds_per_cost(number: int) -> float:
+        parts, started = list(loop.batches.step(number)), time.monotonic()
         for rows in parts:
             loop.loss(loop.layers(rows), rows).backward()
-    share = float(costs[torch.cat(parts)].sum() / sum(costs[rows].sum() for rows in loop.batches)) if parts else 1.0
-    minutes = (time.monotonic() - started) / share * epochs * (1 + then) / 60
+        return (time.monotonic() - started) / max(1, sum(int(costs[rows].sum()) for rows in parts))
+
+    with loop.layers.requiring_grad():
+        rate = min(map(seconds_per_cost, range(min(_TIMED_STEPS, loop.steps))))
+    minutes = rate * sum(int(costs[rows].sum()) for rows in loop.batches) * epochs * (1 + then) / 60
     span = "under a minute" if minutes < 1 else f"about {math.ceil(minutes)} minutes"
     console(stderr=True).print(f"Repairing all layers will take {span}. --depth last leaves it out.", soft_wrap=True)
