@@ -42,7 +42,7 @@ Encoder = Annotated[
         "--encoder",
         metavar="MODEL",
         help=f"The model that turns rows into embeddings: a Hub id or folder (default: {DEFAULT_ENCODER}; for sentence "
-        f"pairs in fit, {DEFAULT_PAIR_ENCODER}; for images, --backbone).",
+        f"pairs in fit, compare and a deep repair, {DEFAULT_PAIR_ENCODER}; for images, --backbone).",
     ),
 ]
 Backbone = Annotated[

@@ -13,7 +13,7 @@ from hf_debias.comparing.trials import PAPER_SEEDS, Trials
 from hf_debias.data.images import find_image_column
 from hf_debias.data.layout import Layout
 from hf_debias.encoders.settings import DEFAULT_BACKEND, takes_precision
-from hf_debias.errors import InputError, listing, warn
+from hf_debias.errors import InputError, each_warning_once, listing, warn
 from hf_debias.fitting.encoders import EncoderChoice
 from hf_debias.fitting.planning import Plan
 from hf_debias.fitting.settings import check_seed
@@ -161,12 +161,17 @@ def _run_fitted(
 ) -> list[Trials]:
     """Each method gets the encoder that `fit` would give it, which for pairs is one of two."""
     examples, found = evaluation.task.train, []
-    for cloze in (False, True):
-        own = {name: plan for name, plan in plans.items() if plan.reads_cloze == cloze}
-        if own:
-            evidence = [*evaluation.to_infer, *(each for plan in own.values() for each in plan.evidence)]
-            train = replace(encoders, cloze=cloze).encode(examples, evidence, progress=verbose)
-            found.append(run_fitted_trials(own, train, evaluation, seeds, verbose=verbose))
+    sides = {
+        cloze: {name: plan for name, plan in plans.items() if plan.reads_cloze == cloze} for cloze in (False, True)
+    }
+    if all(sides.values()) and encoders.encoder is None:
+        warn(f"As in fit, {listing(sides[False])} use a sentence encoder, and the others a masked language model.")
+    with each_warning_once():
+        for cloze, own in sides.items():
+            if own:
+                evidence = [*evaluation.to_infer, *(each for plan in own.values() for each in plan.evidence)]
+                train = replace(encoders, cloze=cloze).encode(examples, evidence, progress=verbose)
+                found.append(run_fitted_trials(own, train, evaluation, seeds, verbose=verbose))
     return [_joined(each) for each in zip(*found, strict=True)]
 
 

@@ -18,9 +18,12 @@ _LARGEST_SIDE = 512  # all of them are kept in memory
 def splices(rows: Sequence[Any], weights: Sequence[float], count: int, seed: int) -> list[Any]:
     """So many texts, pairs or images, each from two rows that are drawn with these `weights`."""
     random = Random(seed)
-    drawn = random.choices(rows, weights, k=2 * count)
-    splice = _of_texts if isinstance(rows[0], tuple) else _of_images
-    return [splice(first, second, random) for first, second in zip(drawn[::2], drawn[1::2], strict=True)]
+    drawn = random.choices(rows, weights, k=4 * count)
+    pairs = list(zip(drawn[::2], drawn[1::2], strict=True))
+    if not isinstance(rows[0], tuple):
+        return [_of_images(first, second, random) for first, second in pairs[:count]]
+    made = [_of_texts(first, second, random) for first, second in pairs]
+    return sorted(made, key=set(rows).__contains__)[:count]  # very short texts often splice to one of the rows
 
 
 def _of_texts(first: Texts, second: Texts, random: Random) -> Texts:

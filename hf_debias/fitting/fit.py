@@ -18,12 +18,13 @@ from hf_debias.groups.answers import Answers
 from hf_debias.groups.evidence import Evidence
 from hf_debias.groups.inference import settled
 from hf_debias.groups.membership import Groups, Membership
-from hf_debias.groups.probes import fill_by_probe
+from hf_debias.groups.probes import carry_over
 from hf_debias.groups.prototypes import label_prototypes, value_prototypes, words_for
 from hf_debias.hub.quotations import record_prompts
 from hf_debias.judging.candidates import BIASES_ONLY, NO_CHANGE, Race
 from hf_debias.models.modeling_debiased import DebiasedClassifier
 from hf_debias.solvers.groups import group_ids
+from hf_debias.solvers.membership import UNKNOWN
 from hf_debias.solvers.selection import Sample
 
 
@@ -161,8 +162,8 @@ def _validation_sample(plan: Plan, train: Encoded, groups: Groups, *, progress: 
             evidence = evidence.reread(encoded.examples, Answers())
         if not evidence.is_open:
             return settled(evidence).values
-        size = len(evidence.confounder.values)
-        return fill_by_probe(evidence.known, features, train.embeddings, membership.values, size, plan.settings.seed)
+        guessed = carry_over(membership.belief, train, encoded, len(evidence.confounder.values), plan.settings.seed)
+        return evidence.known.where(evidence.known != UNKNOWN, guessed.argmax(1))
 
     columns = [values(*each) for each in zip(plan.validation_evidence, groups.memberships, strict=True)]
     return Sample(features, labels, group_ids(labels, torch.stack(columns, dim=1), groups.sizes))

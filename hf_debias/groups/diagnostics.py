@@ -103,7 +103,7 @@ def describe(
     clue = membership.belief.clue
     return Group(
         f"Training rows by {name} ({one_line(origin(membership.evidence), 200)})",
-        *[f"The true values follow {clue}, so the other rows were sorted mainly by that."] * bool(clue),
+        *[f"The true values go with {clue}, so the other rows were sorted mainly by that."] * bool(clue),
         sizes,
         f"\nLabel and {name} are {strength} related (Cramér's V {link:.2f}: 0 is not at all, and 1 is fully).\n",
         *typical,

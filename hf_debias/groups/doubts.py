@@ -56,7 +56,7 @@ def rules_in_words(confounder: Confounder) -> str:
 def doubts_about(examples: Examples, membership: Membership) -> list[str]:
     """What is wrong with the prompts, if anything, and which groups have no rows to learn from."""
     doubts = faults_of_prompts(examples, membership) or _worded({"weak": _WEAK}, examples, membership)
-    if doubts and examples.layout.pairs:
+    if doubts and examples.layout.pairs and membership.evidence.is_described and not membership.belief.clue:
         doubts[-1] += _OF_PAIRS
     return [*doubts, *filter(None, [_emptiness(examples, membership)])]
 

@@ -87,7 +87,7 @@ def infer_membership(evidence: Evidence, encoded: Encoded, prompts: Prompts, see
     values = _by_rule(evidence, view, prototypes, seed)
     # The belief judges the prompts. A rule that departs from it is so much the less sure.
     trust = belief.trust * float((values == belief.values).float().mean())
-    return Membership(evidence, replace(belief, probabilities=_one_hot(values, size), trust=trust))
+    return Membership(evidence, replace(belief, probabilities=_one_hot(values, size), trust=trust, clue=None))
 
 
 def settled(evidence: Evidence) -> Membership:

@@ -3,10 +3,12 @@
 import torch
 from torch import Tensor
 
+from hf_debias.encoders.encoder import Encoded
+from hf_debias.groups.properties import by_clue
 from hf_debias.solvers.groups import balancing_weights
 from hf_debias.solvers.linear import LinearHead
 from hf_debias.solvers.logistic import fit_logistic
-from hf_debias.solvers.membership import UNKNOWN
+from hf_debias.solvers.membership import UNKNOWN, Belief
 from hf_debias.solvers.rows import Rows, per_row
 
 
@@ -20,6 +22,14 @@ def fit_probe(embeddings: Rows, values: Tensor, size: int, seed: int) -> LinearH
     probe = fit_logistic(embeddings, compact, weights=balancing_weights(compact, compact), seed=seed)
     weight[present], bias[present] = probe.weight, probe.bias
     return LinearHead(weight, bias, probe.penalty)
+
+
+def carry_over(belief: Belief, train: Encoded, others: Encoded, size: int, seed: int) -> Tensor:
+    """The probabilities [m, size] of other rows' values, given those that are believed of the training rows."""
+    found = by_clue(belief.clue, train.examples, belief.values, size, others.examples) if belief.clue else None
+    if found is not None:
+        return found
+    return per_row(others.embeddings, fit_probe(train.embeddings, belief.values, size, seed)).softmax(1)
 
 
 def fill_by_probe(known: Tensor, embeddings: Rows, training: Rows, values: Tensor, size: int, seed: int) -> Tensor:

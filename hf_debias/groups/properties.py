@@ -10,27 +10,38 @@ from hf_debias.data.measures import KNOWN_LISTS, OF_IMAGES, OF_TEXTS, OVERLAP
 from hf_debias.data.rules import Keywords, Range
 from hf_debias.groups.rules import measured, meets
 from hf_debias.solvers.association import count_table
-from hf_debias.solvers.cuts import Cut, log_evidence
+from hf_debias.solvers.cuts import Cuts, log_evidence
 from hf_debias.solvers.membership import UNKNOWN, Clue
 
-_MOST_ROWS = 500
+_MOST_ROWS, _MOST_VALUES = 500, 8
 
 
 def best_clue(examples: Examples, known: Tensor, size: int, seed: int) -> Clue | None:
     """The property that best explains the `known` values [n], if it does so better than the labels."""
-    rows = (known != UNKNOWN).nonzero().flatten()
-    rows = rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed))[:_MOST_ROWS]]
-    if len(known[rows].unique()) < 2:
+    rows = _sample(known, seed)
+    if size > _MOST_VALUES or len(known[rows].unique()) < 2:
         return None
     sample, rules = examples.subset(rows.tolist()), _rules(examples)
-    cuts = {name: cut for name, rule in rules.items() if (cut := Cut.of(_numbers(rule, sample), known[rows], size))}
-    if not cuts:
+    found = {name: cuts for name, rule in rules.items() if (cuts := Cuts.of(_numbers(rule, sample), known[rows], size))}
+    if not found:
         return None
-    name = max(cuts, key=lambda name: cuts[name].evidence)
-    evidence = cuts[name].evidence - math.log(len(cuts))
+    name = max(found, key=lambda name: found[name].evidence)
+    evidence = found[name].evidence - math.log(len(found))
     if evidence <= log_evidence(count_table(sample.labels, known[rows], len(examples.label_names), size).float()).sum():
         return None
-    return Clue(name, cuts[name].log_probabilities(_numbers(rules[name], examples)), rows, evidence)
+    return Clue(name, found[name].probabilities(_numbers(rules[name], examples)).log(), rows, evidence)
+
+
+def by_clue(name: str, examples: Examples, values: Tensor, size: int, others: Examples) -> Tensor | None:
+    """The probabilities [m, size] of other rows' values, by the clue of this `name` that these values [n] follow."""
+    rows, rule = _sample(values, seed=0), _rules(examples)[name]
+    cuts = Cuts.of(_numbers(rule, examples.subset(rows.tolist())), values[rows], size)
+    return None if cuts is None else cuts.probabilities(_numbers(rule, others))
+
+
+def _sample(known: Tensor, seed: int) -> Tensor:
+    rows = (known != UNKNOWN).nonzero().flatten()
+    return rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed))[:_MOST_ROWS]]
 
 
 def _rules(examples: Examples) -> dict[str, Keywords | Range]:

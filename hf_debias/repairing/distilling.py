@@ -79,7 +79,7 @@ class Distillation:
     """Training a `student` on `courses`. For all else it is held to the `incumbent`'s logits.
 
     It is judged on one fold of the `rows`, and first learns from those that are `kept`. The `probes` are splices of
-    these, which no model has seen.
+    these, and so new to the model.
     """
 
     student: Student
@@ -120,13 +120,14 @@ class Distillation:
             return None
         layer, features = self.student.layer, self._features(held, "Judging it")
         verdicts = []
-        for course, lean in zip(self.courses, self._leans(self.kept), strict=True):
+        for course, lean in zip(self.courses, self._leans(self.kept)[0], strict=True):
             logits = course.choice.logits(layer.logits(features)) - course.refit.cut - lean(features)
             verdicts.append(self._judge(course, held, logits))
         if wins := as_main_decides(all(facts.wins for facts, _ in verdicts)):
             if not self._train(all_rows):
                 return None
-            for course, lean, (_, shift) in zip(self.courses, self._leans(all_rows), verdicts, strict=True):
+            leans, features = self._leans(all_rows)  # the earlier features are another model's
+            for course, lean, (_, shift) in zip(self.courses, leans, verdicts, strict=True):
                 layer.add(*course.choice.to_layer(-lean.weight, shift - lean.bias, len(layer.sizes)), features)
         return [replace(facts, wins=wins) for facts, _ in verdicts]
 
@@ -134,8 +135,8 @@ class Distillation:
         inputs = [*others, *(self.rows.examples.inputs[row] for row in rows.tolist())]
         return self.student.layer.features(inputs, title if self.student.workshop.progress else None)[0][:]
 
-    def _leans(self, fitted: Tensor) -> list[LinearHead]:
-        """For each course, what the student's features say of how far it leans beyond a teacher `fitted` so.
+    def _leans(self, fitted: Tensor) -> tuple[list[LinearHead], Tensor]:
+        """Each course's head for how far the student leans beyond a teacher `fitted` so, and the features it reads.
 
         What a student cannot learn of its teacher, it guesses from the shortcut. Rows that it has been trained on,
         here or before, hide that.
@@ -149,7 +150,7 @@ class Distillation:
             own, taught = course.choice.logits(logits) - course.refit.cut, course.taught(fitted, rows, self.probes)
             slopes, bias = excess_lean(own, taught[len(rows) :], values[:count])
             leans.append(Ridge.of(features, values @ slopes + bias, spectrum).head(_LEAN_PENALTY))
-        return leans
+        return leans, features
 
     def _train(self, rows: Tensor, then: float | None = None) -> bool:
         others, inputs = self.unlabelled, [self.rows.examples.inputs[row] for row in rows.tolist()]

@@ -252,7 +252,7 @@ def _forecast(facts: Facts, outcome: Outcome, race: Race) -> str:
     gain = race.gain
     credit = f"{_points(gain.value)} points (95% interval {_points(gain.low)} to {_points(gain.high)})"
     over = f"Against “biases only”{', and with its own threshold tuned too' * bool(outcome.threshold)}, the fix adds"
-    meaning = "a gain" if gain.low > 0 and gain.value >= LEAST_GAIN else "within noise"
+    meaning = "a gain" if gain.low > 0 and gain.value >= LEAST_GAIN else "a loss" if gain.high < 0 else "within noise"
     if meaning == "a gain" and after.worst_group - before.worst_group < LEAST_GAIN:
         meaning = "beyond noise, though the worst group hardly gains at your threshold"
     return (

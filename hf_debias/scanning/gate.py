@@ -8,6 +8,7 @@ from typing import Any
 
 from hf_debias.data.decoding import open_text
 from hf_debias.data.paths import user_path
+from hf_debias.data.values import value_key
 from hf_debias.errors import InputError, first_line, listing
 from hf_debias.scanning.boundary import Boundary
 from hf_debias.scanning.measuring import LEAST_IMPACT
@@ -64,10 +65,11 @@ def check_alike(baseline: str, threshold: float | None, labels: list[str], model
             f"at a threshold of {each}" if each else "by its likeliest class" for each in (threshold, model.threshold)
         ]
         raise InputError(f"{baseline} is judged {how[0]}, and the model {how[1]}. Use the same --threshold for both.")
-    if set(model.names) != set(labels) <= set(model.labels):
+    old, new, known = (set(map(value_key, each)) for each in (labels, model.names, model.labels))
+    if old != new and old <= known:
         raise InputError(
             f"{baseline} is judged on {listing(labels)}, and the model on {listing(model.names)}. "
-            "Use the same --pos-label for both."
+            "Use the same --pos-label for both, or if the model has new labels, save a new baseline."
         )
 
 

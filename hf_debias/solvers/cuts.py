@@ -1,55 +1,57 @@
-"""Whether known values follow one cut through a number, such as a text's length."""
+"""Whether known values follow ranges of a number, such as a text's length."""
 
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-# The Dirichlet prior on each side's values.
+# The Dirichlet prior on each range's values.
 _PSEUDO_COUNT = 0.5
 
 
 @dataclass(frozen=True)
-class Cut:
-    """The `limits` [c] at which it may lie, their posterior `weights` [c], and each side's `shares` [c, 2, values].
+class Cuts:
+    """Between and beyond the `limits` [c], the `shares` [c + 1, values] that are expected of the values.
 
-    `evidence` is the log-probability of the known values, with the limit and the shares averaged out. So it does not
-    gain from the search, and compares with another model's log-probability in cross-validation.
+    There are as many ranges as values. `evidence` is the log-probability of the known values, with the cuts and each
+    range's shares averaged out. So it gains nothing from the search, and compares with a cross-validated one.
     """
 
     limits: Tensor
-    weights: Tensor
     shares: Tensor
     evidence: float
 
     @classmethod
-    def of(cls, numbers: Tensor, values: Tensor, size: int) -> "Cut | None":
+    def of(cls, numbers: Tensor, values: Tensor, size: int) -> "Cuts | None":
         """Fit numbers [m] to values [m], of `size` possible ones. None if the numbers are all equal."""
-        distinct = numbers.unique()
-        if len(distinct) < 2:
+        distinct, places = numbers.unique(return_inverse=True)
+        if (ranges := min(size, len(distinct))) < 2:
             return None
-        limits = (distinct[1:] + distinct[:-1]) / 2
-        counts = _sides(numbers, limits).permute(1, 2, 0) @ nn.functional.one_hot(values, size).float()
-        each = log_evidence(counts).sum(1) - torch.tensor(len(limits)).log()
-        shares = nn.functional.normalize(counts + _PSEUDO_COUNT, p=1, dim=2)
-        return cls(limits, each.softmax(0), shares, float(each.logsumexp(0)))
+        below = torch.zeros(len(distinct) + 1, size).index_add(0, places + 1, torch.eye(size)[values]).cumsum(0)
+        counts = (below - below[:, None]).clamp(min=0)  # [start, end, values], of each possible range
+        each = log_evidence(counts).masked_fill(counts.sum(2) == 0, -torch.inf)
+        # Entry k sums over the ways to reach an edge with k ranges, from the lowest number or from the highest.
+        up, down = ([torch.eye(len(below))[edge].log()] for edge in (0, -1))
+        for _ in range(ranges):
+            up.append((up[-1][:, None] + each).logsumexp(0))
+            down.append((each + down[-1]).logsumexp(1))
+        total = up[-1][-1]
+        chances = torch.stack([up[k][:, None] + each + down[ranges - 1 - k] for k in range(ranges)]).sub(total).exp()
+        parts = chances.sum(0)[:, :, None] * nn.functional.normalize(counts + _PSEUDO_COUNT, p=1, dim=2)
+        shares = (parts.sum(1) - parts.sum(0)).cumsum(0)[:-1].clamp(min=1e-6)
+        ways = math.comb(len(distinct) - 1, ranges - 1)
+        return cls((distinct[1:] + distinct[:-1]) / 2, shares, float(total) - math.log(ways))
 
-    def log_probabilities(self, numbers: Tensor) -> Tensor:
+    def probabilities(self, numbers: Tensor) -> Tensor:
         """Of each value for rows with these numbers [n], [n, values]."""
-        below, above = (self.weights[:, None, None] * self.shares).unbind(1)
-        steps = torch.cat([below.sum(0, keepdim=True), above - below]).cumsum(0)
-        return steps[torch.searchsorted(self.limits, numbers)].log()
+        return nn.functional.normalize(self.shares[torch.searchsorted(self.limits, numbers)], p=1, dim=1)
 
 
 def log_evidence(counts: Tensor) -> Tensor:
     """The log-probability [...] of a sequence with these counts [..., values], whatever the values' shares."""
-    prior = torch.full_like(counts, _PSEUDO_COUNT)
-    return _log_beta(counts + prior) - _log_beta(prior)
+    return _log_beta(counts + _PSEUDO_COUNT) - _log_beta(torch.full(counts.shape[-1:], _PSEUDO_COUNT))
 
 
 def _log_beta(counts: Tensor) -> Tensor:
     return counts.lgamma().sum(-1) - counts.sum(-1).lgamma()
-
-
-def _sides(numbers: Tensor, limits: Tensor) -> Tensor:
-    return nn.functional.one_hot((numbers[:, None] > limits).long(), 2).float()

@@ -18,7 +18,7 @@ from hf_debias.groups.answers import Answers
 from hf_debias.groups.columns import column_of, numbered, values_of
 from hf_debias.groups.evidence import Evidence
 from hf_debias.groups.inference import infer_membership, settled
-from hf_debias.groups.probes import fit_probe
+from hf_debias.groups.probes import carry_over
 from hf_debias.solvers.membership import UNKNOWN
 from hf_debias.solvers.rows import per_row
 from hf_debias.tasks.task import Task
@@ -79,9 +79,8 @@ class Evaluation:
         for evidence in self.to_infer:
             assert encoded is not None
             evidence = evidence.reread(train.examples, sources.interview.answers)
-            inferred, name = infer_membership(evidence, train, sources.prompts).values, evidence.confounder.name
-            probe = fit_probe(train.embeddings, inferred, len(self.truths[name][0]), seed=0)
-            guesses[name] = per_row(encoded.embeddings, probe).softmax(1)
+            belief, name = infer_membership(evidence, train, sources.prompts).belief, evidence.confounder.name
+            guesses[name] = carry_over(belief, train, encoded, len(self.truths[name][0]), seed=0)
         return [Attribute(name, values, guesses.get(name), known) for name, (values, known) in self.truths.items()]
 
     def _truth(self, confounder: Confounder, column: str | None) -> tuple[list[str], Tensor]:

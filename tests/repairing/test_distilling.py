@@ -17,10 +17,14 @@ from safetensors.torch import load_file
 import hf_debias
 from hf_debias import DebiasWarning, Report
 from hf_debias.encoders import choice
+from hf_debias.judging.candidates import Figures
 from hf_debias.repairing import distilling
+from hf_debias.reporting.facts import StudentFacts
 from tests.classifiers.tiny_models import save, tiny_model
 from tests.conftest import BAD, GOOD, NEW, OLD
 from tests.repairing.test_api import NAMES, by_pipeline, changed_weights
+
+FIGURES = Figures(0.1, 0.5, 0.3), Figures(0.9, 0.9, 0.9)
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +112,21 @@ def test_other_kinds_of_model_stay_their_stock_class(kind, blind, train, test, t
     assert type(repaired) is type(model)
     assert json.loads((tmp_path / "out/config.json").read_text()).get("pad_token_id") == model.config.pad_token_id
     assert by_pipeline(tmp_path / "out", test) > 0.6
+
+
+def test_a_last_layer_without_a_bias_gets_the_whole_correction(
+    blind, train, test, teacher, tiny_tokenizer, tmp_path, monkeypatch
+):
+    def margins(bias):
+        lean = (torch.zeros(2, 2), torch.tensor([0.0, bias]))
+        monkeypatch.setattr(distilling, "excess_lean", lambda *_: lean)
+        model = repair(folder, train, teacher, depth="deep")
+        batch = tiny_tokenizer(list(test.text), padding=True, return_tensors="pt", return_token_type_ids=False)
+        return model(**batch).logits.diff().detach()
+
+    folder = save(tmp_path, blind("llama"), tiny_tokenizer)
+    monkeypatch.setattr(distilling.Distillation, "_judge", lambda *_: (StudentFacts(1, *FIGURES, True), torch.zeros(2)))
+    assert (margins(0.0) - margins(1.0) - 1).abs().mean() < 0.15
 
 
 def test_images(tmp_path):
