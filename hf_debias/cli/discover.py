@@ -120,11 +120,9 @@ def discover(
         }
         if model is None:
             options |= {"--pos-label": None, "--label-map": None}  # which were for a column of predictions
-            command = next_command(
-                ["fit", train], options | {"--prefix": prefix, "--max-length": max_length, "--out": "fitted"}
-            )
+            command = next_command(["fit", train], options | {"--prefix": prefix, "--max-length": max_length}, "fitted")
         else:
-            command = next_command(["repair", model, train], options | {"--out": "repaired"})
+            command = next_command(["repair", model, train], options, "repaired")
         for line in _save(found, out, html, command, overwrite=overwrite):
             console(stderr=as_json).print(line, soft_wrap=True)
 

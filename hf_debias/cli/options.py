@@ -1,6 +1,7 @@
 """Options that several subcommands share."""
 
 import shlex
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -107,8 +108,10 @@ DATA_HELP = "A table (CSV, TSV, JSON, Parquet, Arrow or xlsx, also compressed or
 EXAMPLES_HELP = f"{DATA_HELP} Or a folder of images."
 
 
-def next_command(arguments: list[str], options: dict[str, Any]) -> str:
-    """The next step, with the options that it must share with this one."""
+def next_command(arguments: list[str], options: dict[str, Any], out: str) -> str:
+    """The next step, with the options that it must share with this one, and a name like `out` that is still free."""
+    names = chain([out], (f"{out}-{number}" for number in count(2)))
+    options = options | {"--out": next(name for name in names if not Path(name).exists())}
     given = ((flag, value) for flag, each in options.items() for value in (each if isinstance(each, list) else [each]))
     flags = (word for flag, value in given if value is not None for word in (flag, str(value)))
     return shlex.join(["hf-debias", *arguments, *flags])

@@ -97,8 +97,8 @@ def scan(
     if found.prompts and out and is_main_process():
         found.save(out, overwrite=overwrite)
         options = {"--prompts": out, "--threshold": threshold, "--pos-label": pos_label, "--text-column": text_column}
-        options |= {"--image-column": image_column, "--encoding": encoding, "--out": "repaired"}
-        command = next_command(["repair", model, *filter(None, [data])], options)
+        options |= {"--image-column": image_column, "--encoding": encoding}
+        command = next_command(["repair", model, *filter(None, [data])], options, "repaired")
         lines.append(
             f"Wrote {out}, with a section for each failed test. Delete any whose edit should matter to your task. "
             f"Then repair the model with:\n{command}"
