@@ -44,9 +44,10 @@ class Curriculum:
         for editor in editors:
             held = held_out[editor.name]
             kept = [term for term in editor.terms if term not in held]
-            # The terms that come late get as many turns as the others in all.
+            # The terms that come late get as many turns as the others in all, and so do those of several words.
+            late = [*held, *(term for term in kept if " " in term.text and not editor.neutral)]
             for families, terms, part in zip(
-                stages, (kept, kept + 4 * held), (first_share, 1 - first_share), strict=True
+                stages, (kept, kept + 4 * late), (first_share, 1 - first_share), strict=True
             ):
                 families += islice(editor.synthetic(material, terms, random), round(SYNTHETIC * share * part))
                 if goals.knows_abuse:

@@ -119,7 +119,7 @@ class Mending:
         return replace(fitted(first + then), new_terms=self._on_new_terms(fitted(first)))
 
     def _deep(self, name: str, *, merging: bool) -> _Candidate | None:
-        """Merge word embeddings, or train all layers and then perhaps do that too. None if training diverged."""
+        """Merge word embeddings, or train all layers and perhaps do that too. None if training diverged."""
         student, trains = Student.of(self.base.layer, self.workshop), name == ALL_LAYERS
         first, then = (self._curriculum.first, self._curriculum.then) if trains else ([], [])
         pace = LIGHT_PACE if merging and all(map(self._can_merge, self._leaning)) else PACE
@@ -129,10 +129,10 @@ class Mending:
         if merging:
             merge_embeddings(early.classifier, self._classes(self.trial.held_terms))
         new_terms = self._on_new_terms(Scores(early))
+        if merging:  # first, so that the rest of the training goes to what merging does not reach
+            merge_embeddings(student.layer.classifier, self._classes({}))
         if then and not student.distil(then, pace):
             return None
-        if merging:
-            merge_embeddings(student.layer.classifier, self._classes({}))
         outputs, width = len(student.layer.sizes), student.layer.layer.weight.shape[1]
         scores, zeros = Scores(student.layer, self.workshop.progress), torch.zeros(outputs, width)
         return _Candidate(name, Cost.ENCODER, scores, zeros, torch.zeros(outputs), new_terms, merging)

@@ -16,7 +16,7 @@ from hf_debias.judging.edits import Readout, Scorer, Sensitivity, Standing
 from hf_debias.repairing.invariances.goals import Goals
 from hf_debias.repairing.invariances.pool import Pool
 
-FAMILIES, ORDINARY, LABELLED = 100, 300, 500
+FAMILIES, MOST_FAMILIES, ORDINARY, LABELLED = 100, 400, 300, 500
 _CHARACTERS = 40_000
 _FEWEST_ORDINARY, _FEWEST_POSITIVES = 50, 20
 _MEMORISED_RECALL = 0.97
@@ -53,7 +53,9 @@ class Trial:
         families, held_terms, new_families, harmless, hostile = {}, {}, {}, list[Family](), list[Family]()
         for editor in editors:
             held = held_terms[editor.name] = editor.split_terms(random)[1]
-            count = min(max(FAMILIES, 2 * len(editor.terms)), 4 * FAMILIES)
+            # Merged embeddings leave few families with any spread, and a costlier fix has to be told by those.
+            is_swap = editor.terms and not editor.neutral
+            count = MOST_FAMILIES if is_swap else min(max(FAMILIES, 2 * len(editor.terms)), MOST_FAMILIES)
             own = list(islice(editor.synthetic(material, editor.terms, random), count))
             families[editor.name] = own + editor.of_rows(material, FAMILIES, _CHARACTERS // FAMILY_SIZE, 2, random)
             new_families[editor.name] = list(
