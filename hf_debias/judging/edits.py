@@ -205,6 +205,9 @@ class Standing:
         slack, removed = MOST_CHANGED if incumbent is base else FURTHER_CHANGED, (rival.flips - own.flips).mean()
         so_far = mean_interval(incumbent.changed_from(base)).value
         allowed = so_far + max(slack, so_far / 2, float(removed) / 2)
+        changed = mean_interval(self.changed_from(base))
+        # Against a cheaper fix, a few close calls that happen to be among the rows must not decide.
+        changes_more = changed.value > max(allowed, MOST_CHANGED) or (incumbent is not base and changed.low > allowed)
         # Mending one of several invariances is a gain too.
         trios = [(own, rival, old), *([each.sensitivities[name] for each in (self, incumbent, base)] for name in names)]
         gains = any(
@@ -214,7 +217,7 @@ class Standing:
         reasons = {
             "invariance": self.breaks(base) or self.breaks(incumbent),
             "positives": any(each.low > 0 and each.value > MOST_LOST for each in lost),
-            "ordinary": mean_interval(self.changed_from(base)).value > allowed,
+            "ordinary": changes_more,
             "no gain": not gains or bool(own.flips.mean() > old.flips.mean()),
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
