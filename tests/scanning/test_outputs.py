@@ -84,7 +84,9 @@ def test_a_limit_from_numpy_still_gives_json(scan, leaning):
     assert json.loads(json.dumps(found.to_dict()))["tests"][0]["past_limit"] is True
 
 
-@pytest.mark.parametrize("gate", [{"max_flip_rate": 0}, {"baseline": {"threshold": 0.5, "tests": []}}])
+@pytest.mark.parametrize(
+    "gate", [{"max_flip_rate": 0}, {"baseline": {"threshold": 0.5, "labels": ["toxic"], "tests": []}}]
+)
 def test_a_gate_that_could_not_fail_is_refused(scan, leaning, gate):
     with pytest.raises(InputError, match="no test to judge"):
         scan(leaning("banana"), only="triggers", **gate)
