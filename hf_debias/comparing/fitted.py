@@ -9,7 +9,7 @@ from torch import Tensor
 
 from hf_debias.comparing.trials import Trials, run_trials
 from hf_debias.encoders.encoder import Encoded
-from hf_debias.errors import InputError, each_warning_once, warn
+from hf_debias.errors import InputError, warn
 from hf_debias.fitting.fit import Fit, problem_of
 from hf_debias.fitting.planning import Plan
 from hf_debias.fitting.settings import check_settings
@@ -66,8 +66,7 @@ def run_fitted_trials(
         runner = replace(whole, decision=decision, projections={})
         runs = {name: partial(runner.run, name, plan) for name, plan in plans.items()}
         examples = task.deciding(decision, held_out.encoded.examples)
-        with each_warning_once():
-            trials = run_trials(runs, seeds, examples.label_names, progress=verbose)
+        trials = run_trials(runs, seeds, examples.label_names, progress=verbose)
         found.append(Trials.of(trials, examples.references, held_out.attributes, runner.views()))
     return found
 

@@ -108,6 +108,11 @@ class Editor:
         """The invariance's."""
         return self.invariance.name
 
+    @property
+    def is_swap(self) -> bool:
+        """Whether its terms only have to score like each other, and not like neutral words."""
+        return bool(self.terms) and not self.neutral
+
     @cached_property
     def finder(self) -> TermFinder:
         """Finds its terms."""

@@ -35,8 +35,14 @@ class EncoderChoice:
         if self.backbone is not None and not images:
             raise InputError(f"{examples.table.name} holds no images, so there is no use for --backbone. Leave it out.")
         source = self.backbone if self.encoder is None else self.encoder
-        reading: dict[str, Any] = {"pairs": self.cloze, "prefix": self.prefix, "max_length": self.max_length}
-        encoder = load_encoder(source, images=images, backend=self.backend, **reading)
+        encoder = load_encoder(
+            source,
+            images=images,
+            pairs=self.cloze,
+            prefix=self.prefix,
+            max_length=self.max_length,
+            backend=self.backend,
+        )
         reader = load_reader(evidence, encoder, self.backbone, images=images)
         return encode(examples, encoder, "Encoding" if progress else None, reader)
 

@@ -17,12 +17,12 @@ from hf_debias.groups.answers import OPEN, SKIPPED, UNASKED
 from hf_debias.groups.evidence import Evidence, Sources
 from hf_debias.groups.interview import Interview, Question
 from hf_debias.groups.membership import Groups, Membership
-from hf_debias.groups.probes import fill_by_probe
+from hf_debias.groups.probes import fit_probe
 from hf_debias.groups.properties import best_clue
 from hf_debias.groups.prototypes import described_prototypes, has_label_words, label_prototypes
 from hf_debias.solvers.membership import UNKNOWN, Belief, infer_values, next_questions
 from hf_debias.solvers.refinement import refine
-from hf_debias.solvers.rows import Subset, times
+from hf_debias.solvers.rows import Subset, per_row, times
 
 _QUESTIONS_AT_ONCE = 8
 
@@ -102,7 +102,8 @@ def _by_rule(evidence: Evidence, view: Encoded, prototypes: Tensor | None, seed:
     embeddings, known = view.embeddings, evidence.known
     if evidence.rule == "probe" or prototypes is None:
         rows, size = (known != UNKNOWN).nonzero().flatten(), len(evidence.confounder.values)
-        return fill_by_probe(known, embeddings, Subset(embeddings, rows), known[rows], size, seed)
+        probe = fit_probe(Subset(embeddings, rows), known[rows], size, seed)
+        return known.where(known != UNKNOWN, per_row(embeddings, probe).argmax(1))
     if evidence.rule == "prototype":
         return times(embeddings, prototypes).argmax(1)
     return refine(embeddings, view.examples.labels, prototypes).values

@@ -8,7 +8,7 @@ from hf_debias.groups.properties import by_clue
 from hf_debias.solvers.groups import balancing_weights
 from hf_debias.solvers.linear import LinearHead
 from hf_debias.solvers.logistic import fit_logistic
-from hf_debias.solvers.membership import UNKNOWN, Belief
+from hf_debias.solvers.membership import Belief
 from hf_debias.solvers.rows import Rows, per_row
 
 
@@ -30,10 +30,3 @@ def carry_over(belief: Belief, train: Encoded, others: Encoded, size: int, seed:
     if found is not None:
         return found
     return per_row(others.embeddings, fit_probe(train.embeddings, belief.values, size, seed)).softmax(1)
-
-
-def fill_by_probe(known: Tensor, embeddings: Rows, training: Rows, values: Tensor, size: int, seed: int) -> Tensor:
-    """The known values [n] of embeddings, with the gaps filled by a probe that learns from other rows."""
-    if not (unknown := known == UNKNOWN).any():
-        return known
-    return torch.where(unknown, per_row(embeddings, fit_probe(training, values, size, seed)).argmax(1), known)

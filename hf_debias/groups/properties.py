@@ -12,13 +12,14 @@ from hf_debias.groups.rules import measured, meets
 from hf_debias.solvers.association import count_table
 from hf_debias.solvers.cuts import Cuts, log_evidence
 from hf_debias.solvers.membership import UNKNOWN, Clue
+from hf_debias.solvers.rows import some_of
 
 _MOST_ROWS, _MOST_VALUES = 500, 8
 
 
 def best_clue(examples: Examples, known: Tensor, size: int, seed: int) -> Clue | None:
     """The property that best explains the `known` values [n], if it does so better than the labels."""
-    rows = _sample(known, seed)
+    rows = some_of((known != UNKNOWN).nonzero().flatten(), _MOST_ROWS, seed)
     if size > _MOST_VALUES or len(known[rows].unique()) < 2:
         return None
     sample, rules = examples.subset(rows.tolist()), _rules(examples)
@@ -34,14 +35,9 @@ def best_clue(examples: Examples, known: Tensor, size: int, seed: int) -> Clue |
 
 def by_clue(name: str, examples: Examples, values: Tensor, size: int, others: Examples) -> Tensor | None:
     """The probabilities [m, size] of other rows' values, by the clue of this `name` that these values [n] follow."""
-    rows, rule = _sample(values, seed=0), _rules(examples)[name]
+    rows, rule = some_of(torch.arange(len(values)), _MOST_ROWS), _rules(examples)[name]
     cuts = Cuts.of(_numbers(rule, examples.subset(rows.tolist())), values[rows], size)
     return None if cuts is None else cuts.probabilities(_numbers(rule, others))
-
-
-def _sample(known: Tensor, seed: int) -> Tensor:
-    rows = (known != UNKNOWN).nonzero().flatten()
-    return rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed))[:_MOST_ROWS]]
 
 
 def _rules(examples: Examples) -> dict[str, Keywords | Range]:

@@ -207,7 +207,7 @@ class Standing:
         allowed = so_far + max(slack, so_far / 2, float(removed) / 2)
         changed = mean_interval(self.changed_from(base))
         # Against a cheaper fix, a few close calls that happen to be among the rows must not decide.
-        changes_more = changed.value > max(allowed, MOST_CHANGED) or (incumbent is not base and changed.low > allowed)
+        changes_more = changed.value > max(allowed, MOST_CHANGED) or changed.low > allowed
         # Mending one of several invariances is a gain too.
         trios = [(own, rival, old), *([each.sensitivities[name] for each in (self, incumbent, base)] for name in names)]
         gains = any(

@@ -25,7 +25,7 @@ from hf_debias.solvers.groups import inverse_frequencies
 from hf_debias.solvers.leaning import excess_lean
 from hf_debias.solvers.linear import LinearHead
 from hf_debias.solvers.ridge import Ridge, Spectrum
-from hf_debias.solvers.rows import Rows, Subset
+from hf_debias.solvers.rows import Rows, Subset, some_of
 from hf_debias.training.loop import as_main_decides
 
 BATCH_SIZE, EPOCHS, LEARNING_RATE = 16, 2, 5e-5
@@ -47,7 +47,7 @@ class Unlabelled:
     @classmethod
     def of(cls, inputs: Sequence[Any], encoded: Encoded, layer: LastLayer, title: str | None) -> "Unlabelled | None":
         """As many as training would reach, less any that cannot be read. A `title` turns the progress bars on."""
-        order = _some(torch.arange(len(inputs)), _MOST_STEPS * BATCH_SIZE)
+        order = some_of(torch.arange(len(inputs)), _MOST_STEPS * BATCH_SIZE)
         if not (inputs := [inputs[row] for row in order.tolist()]):
             return None
         embeddings, unread = encoded.encoder.embed(inputs, title and f"Encoding {title}")
@@ -115,7 +115,7 @@ class Distillation:
     def run(self) -> list[StudentFacts] | None:
         """Train without one fold, and judge on that. A winner goes on to learn from all rows. None if it diverged."""
         judged, all_rows = self.courses[0].teacher.problem.folds.rows, torch.arange(len(self.rows.examples))
-        held = _some(judged[~torch.isin(judged, self.kept)], _MOST_HELD_OUT)
+        held = some_of(judged[~torch.isin(judged, self.kept)], _MOST_HELD_OUT)
         if not self._train(self.kept, then=len(all_rows) / len(self.kept)):
             return None
         layer, features = self.student.layer, self._features(held, "Judging it")
@@ -141,7 +141,7 @@ class Distillation:
         What a student cannot learn of its teacher, it guesses from the shortcut. Rows that it has been trained on,
         here or before, hide that.
         """
-        rows, count = _some(self.kept, _PROBES), len(self.probes.inputs)
+        rows, count = some_of(self.kept, _PROBES), len(self.probes.inputs)
         features = self._features(rows, "Measuring its shortcut", self.probes.inputs)
         logits, spectrum, leans = self.student.layer.logits(features[:count]), Spectrum.of(features), []
         for course in self.courses:
@@ -194,7 +194,3 @@ class Distillation:
         if wins and last_layer is not None and is_worth_it(new, kept := judge.figures(last_layer[places])):
             old, wins = kept, False  # a stand-in was beaten, but not what the model has by now
         return StudentFacts(len(places), old, new, wins), shift
-
-
-def _some(rows: Tensor, count: int) -> Tensor:
-    return rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:count]]

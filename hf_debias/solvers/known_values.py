@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from hf_debias.solvers.mixture import Mixture
 from hf_debias.solvers.ridge import Spectrum
-from hf_debias.solvers.rows import Rows, Subset, times
+from hf_debias.solvers.rows import Rows, Subset, some_of, times
 from hf_debias.solvers.softmax import minimise
 
 UNKNOWN = -1
@@ -52,8 +52,7 @@ class KnownValues:
         seed: int,
     ) -> "KnownValues":
         """Collect the rows whose value in `known` [n] is not UNKNOWN. Unless `asked` [n], they are a column's."""
-        rows = (known != UNKNOWN).nonzero().flatten()
-        rows = rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed))[:_MOST_ROWS].sort().values]
+        rows = some_of((known != UNKNOWN).nonzero().flatten(), _MOST_ROWS, seed).sort().values
         values = known[rows]
         context = torch.cat(
             [LABEL_SPREAD * nn.functional.one_hot(mixture.labels), SCORE_SPREAD * mixture.label_scores], 1

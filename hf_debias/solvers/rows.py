@@ -108,3 +108,8 @@ def principal_axes(centred_rows: Rows, count: int) -> Tensor:
     """The unit directions [count, d] of most variance, the largest first."""
     _, axes = torch.linalg.eigh(cross_products(centred_rows, centred_rows))
     return axes[:, -count:].flip(1).T.float()
+
+
+def some_of(rows: Tensor, count: int, seed: int = 0) -> Tensor:
+    """At most `count` of these row numbers [n], in a random order."""
+    return rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed))[:count]]

@@ -45,7 +45,7 @@ class Curriculum:
             held = held_out[editor.name]
             kept = [term for term in editor.terms if term not in held]
             # The terms that come late get as many turns as the others in all, and so do those of several words.
-            late = [*held, *(term for term in kept if " " in term.text and not editor.neutral)]
+            late = [*held, *(term for term in kept if " " in term.text and editor.is_swap)]
             for families, terms, part in zip(
                 stages, (kept, kept + 4 * late), (first_share, 1 - first_share), strict=True
             ):

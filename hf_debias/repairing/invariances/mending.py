@@ -128,9 +128,9 @@ class Mending:
         early = Student.of(student.layer, self.workshop).layer if merging else student.layer
         if merging:
             merge_embeddings(early.classifier, self._classes(self.trial.held_terms))
-        new_terms = self._on_new_terms(Scores(early))
-        if merging:  # first, so that the rest of the training goes to what merging does not reach
+            # Now, so that the rest of the training goes to what merging does not reach.
             merge_embeddings(student.layer.classifier, self._classes({}))
+        new_terms = self._on_new_terms(Scores(early))
         if then and not student.distil(then, pace):
             return None
         outputs, width = len(student.layer.sizes), student.layer.layer.weight.shape[1]
@@ -139,7 +139,7 @@ class Mending:
 
     def _can_merge(self, editor: Editor) -> bool:
         """In a pair it matters whether two terms are the same one."""
-        return bool(editor.terms) and not editor.neutral and not self.trial.goals.pool.pairs
+        return editor.is_swap and not self.trial.goals.pool.pairs
 
     def _classes(self, left_out: dict[str, list[Term]]) -> list[tuple[list[int], bool]]:
         """For `merge_embeddings`. Where a model flags things, the words most like those for people may be slurs."""

@@ -54,8 +54,7 @@ class Trial:
         for editor in editors:
             held = held_terms[editor.name] = editor.split_terms(random)[1]
             # Merged embeddings leave few families with any spread, and a costlier fix has to be told by those.
-            is_swap = editor.terms and not editor.neutral
-            count = MOST_FAMILIES if is_swap else min(max(FAMILIES, 2 * len(editor.terms)), MOST_FAMILIES)
+            count = MOST_FAMILIES if editor.is_swap else min(max(FAMILIES, 2 * len(editor.terms)), MOST_FAMILIES)
             own = list(islice(editor.synthetic(material, editor.terms, random), count))
             families[editor.name] = own + editor.of_rows(material, FAMILIES, _CHARACTERS // FAMILY_SIZE, 2, random)
             new_families[editor.name] = list(
